@@ -1,0 +1,39 @@
+//go:build unix
+
+package mmap
+
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func view(file *os.File, size int) ([]byte, error) {
+	return unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ, unix.MAP_SHARED)
+}
+
+// Close ends the view. Nothing may use its bytes afterwards.
+func (f *File) Close() {
+	if f.Data != nil {
+		_ = unix.Munmap(f.Data) // fails only for a slice that Mmap did not return
+		f.Data = nil
+	}
+}
+
+// Release takes Data[from:to] out of the process's resident memory.
+// It is always safe: a later read brings the pages back.
+func (f *File) Release(from, to int) {
+	page := os.Getpagesize()
+	if from, to = from/page*page, min(to, len(f.Data))/page*page; from < to {
+		_ = unix.Madvise(f.Data[from:to], unix.MADV_DONTNEED) // advice only
+	}
+}
+
+// Inode returns the file's inode number, or 0 where the host has none.
+func (f *File) Inode() uint64 {
+	if stat, ok := f.Info.Sys().(*syscall.Stat_t); ok {
+		return stat.Ino
+	}
+	return 0
+}
