@@ -1,0 +1,73 @@
+// Package demangle turns symbols into readable names that survive a rebuild.
+package demangle
+
+import (
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+)
+
+// A Style says how much of a mangled name to show.
+type Style int
+
+const (
+	Short Style = iota // no parameter or template lists, as pprof shows names
+	Full
+	None // the symbol as it is
+)
+
+const (
+	maxSymbol     = 16 << 10 // bytes; a longer symbol stays mangled
+	maxOutputBits = 14       // a name is cut at 1<<maxOutputBits bytes
+)
+
+var options = [...][]demangle.Option{
+	Short: {demangle.NoParams, demangle.NoEnclosingParams, demangle.NoTemplateParams, demangle.MaxLength(maxOutputBits)},
+	Full:  {demangle.NoClones, demangle.MaxLength(maxOutputBits)},
+}
+
+// Name returns the readable name of a symbol: demangled if it is a C++ or Rust
+// one, and without the hashes, versions and clone suffixes that vary by build.
+func Name(symbol string, style Style) string {
+	if style == None {
+		return symbol
+	}
+	if target, ok := strings.CutSuffix(symbol, "@plt"); ok {
+		return readable(target, style) + "@plt"
+	}
+	return readable(symbol, style)
+}
+
+func readable(symbol string, style Style) string {
+	symbol = withoutVersion(symbol)
+	if isMangled(symbol) {
+		if name, ok := decode(symbol, style); ok {
+			return name
+		}
+	}
+	return withoutSuffixes(symbol)
+}
+
+func isMangled(symbol string) bool {
+	return strings.HasPrefix(symbol, "_Z") || strings.HasPrefix(symbol, "_R") || strings.HasPrefix(symbol, "___Z")
+}
+
+func decode(symbol string, style Style) (name string, ok bool) {
+	if len(symbol) > maxSymbol {
+		return "", false
+	}
+	// The library turns only its own errors into results, and symbols are foreign input.
+	defer func() { ok = recover() == nil && ok }()
+	name, err := demangle.ToString(symbol, options[style]...)
+	return strings.ToValidUTF8(name, ""), err == nil && name != ""
+}
+
+// GoName is Name for a function that is known to be written in Go. Name leaves
+// Go's names whole too, except for a function called cold in a package with a
+// one-word path: nothing in "pkg.cold" tells it from the cold part of a C function.
+func GoName(symbol string, style Style) string {
+	if name, ok := strings.CutSuffix(symbol, ".abi0"); ok && style != None && strings.Contains(name, ".") {
+		return name
+	}
+	return symbol
+}

@@ -1,0 +1,52 @@
+package dwarfinfo
+
+// A query is the addresses that fall in one unit, and what is known of them.
+type query struct {
+	unit    *unit
+	addrs   []uint64
+	indexes []int // of addrs in the whole lookup
+
+	// Set by findLines.
+	lines     *lineTable
+	positions []position // by address
+
+	// Set by findCalls.
+	calls     []call
+	innermost []int32 // by address: an index in calls, or noCall
+}
+
+// makeFrames puts the query's results in their places in all.
+func (q *query) makeFrames(all [][]Frame, inlines bool) {
+	if q.positions == nil || q.innermost == nil {
+		return
+	}
+	count := len(q.addrs)
+	for _, i := range q.innermost {
+		if inlines && i != noCall {
+			count += int(q.calls[i].depth)
+		}
+	}
+	frames := make([]Frame, 0, count)
+	names := newNamer(q.unit)
+	functions := make([]*function, len(q.calls))
+	for i, index := range q.indexes {
+		start, at := len(frames), q.positions[i]
+		for next := q.innermost[i]; next != noCall; {
+			c := &q.calls[next]
+			if inlines || c.caller == noCall {
+				if functions[next] == nil {
+					functions[next] = names.function(c.function)
+				}
+				f := functions[next]
+				frames = append(frames, Frame{f.name, f.linkageName, q.lines.path(at), int(at.line), f.startLine})
+			}
+			next, at = c.caller, c.site
+		}
+		if q.innermost[i] == noCall && at.known {
+			frames = append(frames, Frame{File: q.lines.path(at), Line: int(at.line)})
+		}
+		if end := len(frames); end > start {
+			all[index] = frames[start:end:end]
+		}
+	}
+}
