@@ -1,0 +1,77 @@
+// Package frame holds the words that the unwinders share: architecture,
+// registers, stack copy, and why a walk ended.
+package frame
+
+// Arch is the instruction set of a sampled task. It is independent of the host's.
+type Arch uint8
+
+// The architectures that can be unwound.
+const (
+	UnknownArch Arch = iota
+	AMD64
+	I386
+	ARM64
+	ARM
+)
+
+// NoReg stands for a register that an architecture does not have.
+const NoReg = 0xff
+
+// ABI is what unwinding needs to know of an architecture. Registers have their DWARF numbers.
+type ABI struct {
+	Name     string
+	WordSize int
+	SP, FP   uint8
+	AltFP    uint8 // a second frame pointer: Thumb code uses r7
+	LR       uint8 // where a call leaves its return address, if not on the stack
+	PC       uint8 // the DWARF column of the program counter
+	// Preserved has a bit for each register that survives a call.
+	Preserved uint64
+	RegNames  []string
+}
+
+var abis = [...]ABI{
+	UnknownArch: {Name: "unknown", WordSize: 8, AltFP: NoReg, LR: NoReg},
+	AMD64: {
+		Name: "x86-64", WordSize: 8, SP: 7, FP: 6, AltFP: NoReg, LR: NoReg, PC: 16,
+		Preserved: 1<<3 | 1<<6 | 1<<7 | 0xf<<12,
+		RegNames: []string{
+			"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",
+			"r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "rip",
+		},
+	},
+	I386: {
+		Name: "i386", WordSize: 4, SP: 4, FP: 5, AltFP: NoReg, LR: NoReg, PC: 8,
+		Preserved: 0x1f << 3,
+		RegNames:  []string{"eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi", "eip"},
+	},
+	ARM64: {
+		Name: "arm64", WordSize: 8, SP: 31, FP: 29, AltFP: NoReg, LR: 30, PC: 32,
+		Preserved: 0x7ff<<19 | 1<<31,
+		RegNames: []string{
+			"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "x16",
+			"x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp", "pc",
+		},
+	},
+	ARM: {
+		Name: "arm", WordSize: 4, SP: 13, FP: 11, AltFP: 7, LR: 14, PC: 15,
+		Preserved: 0xff<<4 | 1<<13,
+		RegNames: []string{
+			"r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "sp", "lr", "pc",
+		},
+	},
+}
+
+// ABI describes the architecture. The result is shared: do not change it.
+func (a Arch) ABI() *ABI { return &abis[a] }
+
+// String returns the architecture's usual name.
+func (a Arch) String() string { return abis[a].Name }
+
+// Wrap cuts a value to the architecture's word size.
+func (a *ABI) Wrap(v uint64) uint64 {
+	if a.WordSize == 4 {
+		return uint64(uint32(v))
+	}
+	return v
+}

@@ -1,0 +1,238 @@
+package perfdata
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/perfunwind/perfunwind/internal/cursor"
+)
+
+// SampleType has a bit for each field that an event's samples hold.
+type SampleType uint64
+
+// The PERF_SAMPLE bits.
+const (
+	SampleIP SampleType = 1 << iota
+	SampleTID
+	SampleTime
+	SampleAddr
+	SampleRead
+	SampleCallchain
+	SampleID
+	SampleCPU
+	SamplePeriod
+	SampleStreamID
+	SampleRaw
+	SampleBranchStack
+	SampleRegsUser
+	SampleStackUser
+	SampleWeight
+	SampleDataSrc
+	SampleIdentifier
+	SampleTransaction
+	SampleRegsIntr
+	SamplePhysAddr
+	SampleAux
+	SampleCgroup
+	SampleDataPageSize
+	SampleCodePageSize
+	SampleWeightStruct
+)
+
+// Bits of perf_event_attr's flags, read_format and branch_sample_type.
+const (
+	attrInherit       = 1 << 1
+	attrFreq          = 1 << 10
+	attrPreciseShift  = 15
+	attrSampleIDAll   = 1 << 18
+	attrNoUserChain   = 1 << 22
+	attrContextSwitch = 1 << 26
+	attrDeferChain    = 1 << 38
+
+	readEnabled = 1 << 0
+	readRunning = 1 << 1
+	readID      = 1 << 2
+	readGroup   = 1 << 3
+	readLost    = 1 << 4
+
+	branchCallStack = 1 << 11
+	branchHWIndex   = 1 << 17
+	branchCounters  = 1 << 19
+)
+
+// Event types, and the software events that need special treatment.
+const (
+	typeHardware   = 0
+	typeSoftware   = 1
+	typeTracepoint = 2
+
+	softwareCPUClock  = 0
+	softwareTaskClock = 1
+	softwareSwitches  = 3
+)
+
+// An Event is one thing that perf counted and sampled: its perf_event_attr and name.
+type Event struct {
+	Index      int    // in Header.Events
+	Name       string // as perf spells it, such as "cycles:u"
+	Type       uint32
+	Config     uint64
+	SampleType SampleType
+	Period     uint64 // the fixed period, or 0
+	Frequency  uint64 // samples a second, or 0
+	StackSize  uint32 // the size asked for each stack copy
+	MaxStack   int    // the kernel's limit on a chain, or 0 for its default
+	Precise    int    // the number of "p" modifiers
+	Inherit    bool   // children of the task are counted too
+	Switches   bool   // context switches are recorded
+	Deferred   bool   // user call chains come in records of their own
+	LBRStacks  bool   // the branch stack is a call stack
+	UserChains bool   // call chains have user frames
+
+	readFormat, branchType uint64
+	userRegs, intrRegs     uint64
+	sampleIDAll            bool
+	sample, trailer        idLayout
+}
+
+// parseEvent reads a perf_event_attr of any size.
+func parseEvent(data []byte) *Event {
+	var attr [112]byte // up to the last field we use; older ones are zero-extended
+	copy(attr[:], data)
+	c := cursor.New(attr[:])
+	e := &Event{Type: c.U32()}
+	c.Skip(4)
+	e.Config, e.Period, e.SampleType, e.readFormat = c.U64(), c.U64(), SampleType(c.U64()), c.U64()
+	flags := c.U64()
+	c.Seek(72)
+	e.branchType, e.userRegs, e.StackSize = c.U64(), c.U64(), c.U32()
+	c.Seek(96)
+	e.intrRegs = c.U64()
+	c.Seek(108)
+	e.MaxStack = int(c.U16())
+
+	if flags&attrFreq != 0 {
+		e.Frequency, e.Period = e.Period, 0
+	}
+	e.Precise = int(flags >> attrPreciseShift & 3)
+	e.Inherit = flags&attrInherit != 0
+	e.Switches = flags&attrContextSwitch != 0
+	e.Deferred = flags&attrDeferChain != 0
+	e.sampleIDAll = flags&attrSampleIDAll != 0
+	e.LBRStacks = e.Has(SampleBranchStack) && e.branchType&branchCallStack != 0
+	e.UserChains = e.Has(SampleCallchain) && flags&attrNoUserChain == 0
+	e.Name = e.defaultName()
+	e.sample, e.trailer = e.sampleLayout(), e.trailerLayout()
+	return e
+}
+
+// Has reports whether the event's samples hold any of the given fields.
+func (e *Event) Has(fields SampleType) bool { return e.SampleType&fields != 0 }
+
+// IsClock reports whether the event's periods are nanoseconds on a CPU.
+func (e *Event) IsClock() bool {
+	return e.Type == typeSoftware && (e.Config == softwareCPUClock || e.Config == softwareTaskClock)
+}
+
+// IsSwitch reports whether the event fires when a task leaves a CPU.
+func (e *Event) IsSwitch() bool {
+	return e.Type == typeSoftware && e.Config == softwareSwitches || e.BaseName() == "sched:sched_switch"
+}
+
+// IsOffCPU reports whether the event is that of "perf record --off-cpu".
+func (e *Event) IsOffCPU() bool { return e.BaseName() == "offcpu-time" }
+
+// BaseName returns the name without modifiers, terms or core type:
+// "cycles" for "cycles:pp", "cycles/period=9/" and "cpu_atom/cycles/u".
+func (e *Event) BaseName() string {
+	name := e.Name
+	if parts := strings.Split(name, "/"); len(parts) == 3 {
+		first, _, _ := strings.Cut(parts[1], ",")
+		switch {
+		case first != "" && !strings.Contains(first, "=") && isCorePMU(parts[0]):
+			name = first
+		case e.Type <= typeTracepoint && !isCorePMU(parts[0]):
+			name = parts[0]
+		}
+	}
+	if i := strings.LastIndexByte(name, ':'); i >= 0 && strings.Trim(name[i+1:], "ukhIGHpPSDWebRX") == "" &&
+		(e.Type != typeTracepoint || strings.Count(name, ":") > 1) {
+		name = name[:i]
+	}
+	return name
+}
+
+// CoreType returns the PMU that the name binds the event to on a hybrid CPU, or "".
+func (e *Event) CoreType() string {
+	if pmu, _, ok := strings.Cut(e.Name, "/"); ok && isCorePMU(pmu) {
+		return pmu
+	}
+	return ""
+}
+
+func isCorePMU(name string) bool {
+	return name == "cpu" || strings.HasPrefix(name, "cpu_") || strings.HasPrefix(name, "armv") ||
+		strings.HasPrefix(name, "apple_")
+}
+
+var (
+	hardwareNames = []string{
+		"cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses", "bus-cycles",
+		"stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles",
+	}
+	softwareNames = []string{
+		"cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations", "minor-faults", "major-faults",
+		"alignment-faults", "emulation-faults", "dummy", "bpf-output", "cgroup-switches",
+	}
+)
+
+// defaultName names an event in a recording that does not.
+func (e *Event) defaultName() string {
+	switch id := uint32(e.Config); { // the upper half can hold a hybrid CPU's core type
+	case e.Type == typeHardware && id < uint32(len(hardwareNames)):
+		return hardwareNames[id]
+	case e.Type == typeSoftware && id < uint32(len(softwareNames)):
+		return softwareNames[id]
+	}
+	return fmt.Sprintf("event-%d-%#x", e.Type, e.Config)
+}
+
+// idLayout is where an event's records hold the fields that order and route
+// them, in bytes from the start of a sample or of another record's trailer.
+// An absent field is at -1.
+type idLayout struct {
+	tid, time, cpu, id int
+	size               int // of the part that holds them
+}
+
+func (e *Event) layoutOf(order ...SampleType) idLayout {
+	l := idLayout{tid: -1, time: -1, cpu: -1, id: -1}
+	for _, field := range order {
+		if !e.Has(field) {
+			continue
+		}
+		switch {
+		case field == SampleTID:
+			l.tid = l.size
+		case field == SampleTime:
+			l.time = l.size
+		case field == SampleCPU:
+			l.cpu = l.size
+		case field == SampleIdentifier, field == SampleID && !e.Has(SampleIdentifier):
+			l.id = l.size
+		}
+		l.size += 8
+	}
+	return l
+}
+
+func (e *Event) sampleLayout() idLayout {
+	return e.layoutOf(SampleIdentifier, SampleIP, SampleTID, SampleTime, SampleAddr, SampleID, SampleStreamID, SampleCPU)
+}
+
+func (e *Event) trailerLayout() idLayout {
+	if !e.sampleIDAll {
+		return e.layoutOf()
+	}
+	return e.layoutOf(SampleTID, SampleTime, SampleID, SampleStreamID, SampleCPU, SampleIdentifier)
+}

@@ -1,0 +1,119 @@
+package perfdata
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"github.com/perfunwind/perfunwind/internal/mmap"
+)
+
+const (
+	chunkSize = 1 << 20 // of a stream's buffers; a record is at most 64 KiB
+	spanSize  = 4 << 20 // of a mapped file's pages that are released together
+)
+
+// An input cuts a mapped file or a stream into records, without copying them.
+type input struct {
+	data   []byte // not yet consumed
+	offset int64  // of data[0]
+	memory *memory
+
+	file     *mmap.File // if mapped
+	spanFrom int
+
+	source io.Reader // if streamed
+	chunk  []byte    // the buffer that data lies in
+	err    error     // why source ended
+
+	problem string // why record returned nil, if the input did not end cleanly
+}
+
+const (
+	problemCut     = "the last record is cut short"
+	problemGarbage = "what follows is not a record"
+)
+
+// record returns the next record with its header, or nil at the end.
+func (in *input) record() []byte {
+	if in.file != nil && int(in.offset)-in.spanFrom >= spanSize {
+		in.memory.retire(span{file: in.file, from: in.spanFrom, to: int(in.offset)})
+		in.spanFrom = int(in.offset)
+	}
+	if len(in.data) < recordHeaderSize && !in.fill(recordHeaderSize) {
+		if len(in.data) > 0 {
+			in.problem = problemCut
+		}
+		return nil
+	}
+	kind, size := binary.LittleEndian.Uint32(in.data), int(binary.LittleEndian.Uint16(in.data[6:]))
+	if kind == 0 || kind > 0xffff || size < recordHeaderSize {
+		in.problem = problemGarbage
+		return nil
+	}
+	if len(in.data) < size && !in.fill(size) {
+		in.problem = problemCut
+		return nil
+	}
+	record := in.data[:size:size]
+	in.consume(size)
+	return record
+}
+
+func (in *input) consume(n int) {
+	in.data = in.data[n:]
+	in.offset += int64(n)
+}
+
+// skip passes over a payload that follows a record.
+func (in *input) skip(n uint64) {
+	for n > 0 {
+		if len(in.data) == 0 && !in.fill(1) {
+			in.problem = problemCut
+			return
+		}
+		step := min(n, uint64(len(in.data)))
+		in.consume(int(step))
+		n -= step
+	}
+}
+
+// fill reads until data has n bytes, and reports whether it could.
+func (in *input) fill(n int) bool {
+	if in.source == nil {
+		return false
+	}
+	if cap(in.data) < n {
+		fresh := in.memory.newChunk()
+		in.data = fresh[:copy(fresh, in.data)]
+		if in.chunk != nil {
+			in.memory.retire(span{chunk: in.chunk})
+		}
+		in.chunk = fresh
+	}
+	for len(in.data) < n && in.err == nil {
+		var got int
+		got, in.err = in.source.Read(in.data[len(in.data):cap(in.data)])
+		in.data = in.data[:len(in.data)+got]
+	}
+	return len(in.data) >= n
+}
+
+// left counts the bytes that were not consumed, reading a stream to its end.
+func (in *input) left() int64 {
+	n := int64(len(in.data))
+	if in.source != nil && in.err == nil {
+		var rest int64
+		rest, in.err = io.Copy(io.Discard, in.source)
+		n += rest
+	}
+	return n
+}
+
+// failure returns why a stream ended, unless it just ran out.
+func (in *input) failure() error {
+	if errors.Is(in.err, io.EOF) {
+		return nil
+	}
+	return in.err
+}

@@ -1,0 +1,81 @@
+package perfdata
+
+import (
+	"sync"
+
+	"github.com/perfunwind/perfunwind/internal/mmap"
+)
+
+// maxResident is how much of a mapped file may stay resident while its
+// records wait for their turn. Pages past that are dropped and mapped again
+// when they are needed.
+const maxResident = 48 << 20
+
+// A span is a stream's buffer or a range of a mapped file, whose records have all been queued.
+type span struct {
+	chunk    []byte
+	file     *mmap.File
+	from, to int
+	latest   uint64 // none of its records is later
+}
+
+// memory follows spans from being read, through waiting for their records to
+// be returned, to being given back.
+type memory struct {
+	latest  uint64 // the greatest time seen
+	waiting []span // oldest first
+	mapped  int    // bytes of mapped files in waiting
+	chunks  int    // buffers in waiting
+	spent   []span // returned since the last checkpoint
+	reuse   bool   // the caller takes checkpoints
+
+	mu   sync.Mutex
+	free [][]byte
+}
+
+func (m *memory) retire(s span) {
+	s.latest = m.latest
+	m.waiting = append(m.waiting, s)
+	if s.file == nil {
+		m.chunks++
+	} else if m.mapped += s.to - s.from; m.mapped > maxResident {
+		s.file.Release(s.from, s.to)
+	}
+}
+
+// settle moves on the spans of which no record is still in q.
+func (m *memory) settle(q *queue) {
+	for len(m.waiting) > 0 && (q.count == 0 || q.earliest() > m.waiting[0].latest) {
+		s := m.waiting[0]
+		m.waiting[0], m.waiting = span{}, m.waiting[1:]
+		if m.mapped -= s.to - s.from; s.file == nil {
+			m.chunks--
+		}
+		if m.reuse {
+			m.spent = append(m.spent, s)
+		}
+	}
+}
+
+func (m *memory) release(spans []span) {
+	for _, s := range spans {
+		if s.file != nil {
+			s.file.Release(s.from, s.to)
+			continue
+		}
+		m.mu.Lock()
+		m.free = append(m.free, s.chunk)
+		m.mu.Unlock()
+	}
+}
+
+func (m *memory) newChunk() []byte {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if n := len(m.free); n > 0 {
+		chunk := m.free[n-1]
+		m.free = m.free[:n-1]
+		return chunk
+	}
+	return make([]byte, chunkSize)
+}

@@ -1,0 +1,140 @@
+// Package perfdata reads Linux perf.data recordings as typed records in time order.
+//
+// It reads the file form, the pipe form and directories, from any perf version
+// and on any host, whether compressed by "perf record -z", gzip or zstd.
+// Records point into the mapped file or the stream's buffers: a stack is never
+// copied, and a record's body is decoded only on request.
+package perfdata
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/perfunwind/perfunwind/internal/mmap"
+)
+
+// What may wait for its turn. perf's round markers keep real recordings far
+// below this; past it, the oldest records go out without waiting longer.
+const (
+	maxWaitingRecords = 4 << 20
+	maxWaitingChunks  = 512
+)
+
+// A Reader returns the records of one recording in time order.
+type Reader struct {
+	Header
+
+	streams []*stream // those not yet finished
+	files   []*mmap.File
+	cleanup []func()
+	memory  memory
+	queue   queue
+	limit   uint64 // records up to this time can no longer be overtaken
+	started bool   // a sample has been read, and the header is final but for build ids
+	clock   Clock
+	damage  []Damage
+	err     error
+
+	done, total int64 // bytes
+}
+
+// Next returns the next record, or nil at the end: see Err and Damage then.
+// The Record is valid until the next call. Its Body lasts longer: see Checkpoint.
+func (r *Reader) Next() *Record {
+	for r.queue.count == 0 || r.queue.earliest() > r.limit {
+		if len(r.streams) == 0 {
+			return nil
+		}
+		r.memory.settle(&r.queue)
+		r.scan()
+	}
+	return r.queue.pop()
+}
+
+// scan reads on in the stream that holds the others back.
+func (r *Reader) scan() {
+	slowest := 0
+	for i, s := range r.streams {
+		if s.safe < r.streams[slowest].safe {
+			slowest = i
+		}
+	}
+	s := r.streams[slowest]
+	before := s.outer.offset
+	if !s.scan() {
+		r.streams = append(r.streams[:slowest], r.streams[slowest+1:]...)
+	}
+	r.done += s.outer.offset - before
+	safe := uint64(math.MaxUint64)
+	for _, s := range r.streams {
+		safe = min(safe, s.safe)
+	}
+	if m := &r.memory; len(m.waiting) > 0 && (r.queue.count > maxWaitingRecords || m.chunks > maxWaitingChunks) {
+		safe = max(safe, m.waiting[0].latest)
+	}
+	r.limit = max(r.limit, safe)
+}
+
+// Checkpoint returns a function to call, from any goroutine, once no record
+// returned so far is in use. That keeps memory bounded. Without checkpoints,
+// every Body stays valid until Close.
+func (r *Reader) Checkpoint() (release func()) {
+	m := &r.memory
+	m.reuse = true
+	m.settle(&r.queue)
+	spent := m.spent
+	m.spent = nil
+	return func() { m.release(spent) }
+}
+
+// Progress returns how many bytes have been read, and how many there are, or 0 for a stream.
+func (r *Reader) Progress() (done, total int64) { return r.done, r.total }
+
+// Clock returns what converts cycle counts to record times, as far as it has been read.
+func (r *Reader) Clock() Clock { return r.clock }
+
+// Err returns the failure that ended reading, if any. Damage is not a failure.
+func (r *Reader) Err() error { return r.err }
+
+// Damage says where a recording that is unfinished, cut short or damaged
+// stopped making sense. All whole records before that were returned.
+func (r *Reader) Damage() []Damage { return r.damage }
+
+// Close releases the recording's files. No record may be used afterwards.
+func (r *Reader) Close() {
+	for _, f := range r.files {
+		f.Close()
+	}
+	for _, f := range r.cleanup {
+		f()
+	}
+	r.streams, r.queue, r.files, r.cleanup = nil, queue{}, nil, nil
+}
+
+// Damage is a place where reading had to stop.
+type Damage struct {
+	File    string // within a directory; otherwise ""
+	Offset  int64
+	Left    int64 // bytes from there on that could not be read
+	Problem string
+}
+
+// String describes the damage in one line.
+func (d Damage) String() string {
+	where := fmt.Sprintf("byte %d", d.Offset)
+	if d.File != "" {
+		where += " of " + d.File
+	}
+	return fmt.Sprintf("%s; stopped at %s with %d bytes left unread", d.Problem, where, d.Left)
+}
+
+// A Clock converts a CPU's cycle counts to record times.
+type Clock struct {
+	shift, mult, zero uint64
+}
+
+// Time converts a cycle count. It reports false if the recording does not say how.
+func (c Clock) Time(cycles uint64) (uint64, bool) {
+	whole, part := cycles>>c.shift, cycles&(1<<c.shift-1)
+	return c.zero + whole*c.mult + part*c.mult>>c.shift, c.mult != 0
+}

@@ -1,0 +1,225 @@
+package perfdata
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/perfunwind/perfunwind/internal/cursor"
+)
+
+// A stream is one file's or pipe's records on their way into the queue.
+type stream struct {
+	r      *Reader
+	name   string
+	layout fileLayout
+	outer  input
+	// inner has the records inside compressed records, from the first of those on.
+	// Its decoder then draws on outer, through Read.
+	inner   *input
+	payload []byte
+
+	// perf promises that nothing after a round's end is earlier than the latest
+	// record of the round before.
+	latest, lastRound, safe uint64
+	// roundSize, if set, stands in for the markers that a directory's files lack.
+	roundSize, roundBytes int
+}
+
+// scan queues a few records and reports whether there may be more.
+func (s *stream) scan() bool {
+	const batch = 64
+	for range batch {
+		in := &s.outer
+		if s.inner != nil {
+			in = s.inner
+		}
+		record := in.record()
+		if record == nil || s.r.err != nil {
+			s.finish()
+			return false
+		}
+		s.accept(in, record)
+	}
+	return true
+}
+
+// Read hands the compressed payloads to the decoder. The decoder asks only when all
+// it has made so far is queued, so the records between payloads keep their place.
+func (s *stream) Read(p []byte) (int, error) {
+	for len(s.payload) == 0 {
+		record := s.outer.record()
+		if record == nil || s.r.err != nil {
+			return 0, io.EOF
+		}
+		s.accept(&s.outer, record)
+	}
+	n := copy(p, s.payload)
+	s.payload = s.payload[n:]
+	return n, nil
+}
+
+func (s *stream) accept(in *input, record []byte) {
+	kind, misc := RecordType(binary.LittleEndian.Uint16(record)), binary.LittleEndian.Uint16(record[4:])
+	body := record[recordHeaderSize:]
+	switch kind {
+	case RecordSample, RecordMmap, RecordMmap2, RecordComm, RecordFork, RecordExit, RecordLost, RecordLostSamples,
+		RecordSwitch, RecordSwitchCPUWide, RecordKsymbol, RecordDeferredChain:
+		s.enqueue(kind, misc, body)
+		if s.roundBytes += len(record); s.roundSize > 0 && s.roundBytes >= s.roundSize {
+			s.endRound()
+		}
+	default:
+		s.obey(in, kind, misc, body)
+	}
+}
+
+func (s *stream) endRound() {
+	s.safe, s.lastRound, s.roundBytes = max(s.safe, s.lastRound), s.latest, 0
+}
+
+func (s *stream) enqueue(kind RecordType, misc uint16, body []byte) {
+	r := s.r
+	if len(r.Events) == 0 {
+		r.err = errors.New("the recording has records but describes no event")
+		return
+	}
+	e := r.eventOf(kind, body)
+	r.started = r.started || kind == RecordSample
+	layout, fields := &e.sample, body
+	if kind != RecordSample {
+		layout = &e.trailer
+		at := max(len(body)-layout.size, 0)
+		body, fields = body[:at], body[at:]
+	}
+	field := func(at int, absent uint64) uint64 {
+		if at < 0 || at+8 > len(fields) {
+			return absent
+		}
+		return binary.LittleEndian.Uint64(fields[at:])
+	}
+	time, task := field(layout.time, 0), field(layout.tid, math.MaxUint64)
+	if time == math.MaxUint64 {
+		time = 0
+	}
+	// Where only samples have times, file order is all there is.
+	order := time
+	if r.Events[0].trailer.time < 0 {
+		order = 0
+	}
+	s.latest, r.memory.latest = max(s.latest, order), max(r.memory.latest, order)
+	*r.queue.add(order) = Record{
+		Type: kind, misc: misc, CPU: int32(field(layout.cpu, math.MaxUint64)), PID: int32(task), TID: int32(task >> 32),
+		Time: time, Event: e, Body: body,
+	}
+}
+
+// eventOf finds a record's event. All events keep their id at the same distance
+// from the start of a sample, and from the end of any other record.
+func (h *Header) eventOf(kind RecordType, body []byte) *Event {
+	first := h.Events[0]
+	if len(h.Events) == 1 {
+		return first
+	}
+	at := first.sample.id
+	if kind != RecordSample {
+		if at = first.trailer.id; at >= 0 {
+			at += len(body) - first.trailer.size
+		}
+	}
+	if at >= 0 && at+8 <= len(body) {
+		if e := h.byID[binary.LittleEndian.Uint64(body[at:])]; e != nil {
+			return e
+		}
+	}
+	return first
+}
+
+// obey acts on a record that perf itself wrote.
+func (s *stream) obey(in *input, kind RecordType, misc uint16, body []byte) {
+	r, c := s.r, cursor.New(body)
+	switch kind {
+	case recordFinishedRound:
+		s.endRound()
+	case recordCompressed, recordCompressed2:
+		if kind == recordCompressed2 {
+			body = c.Bytes(c.U64())
+		}
+		if in == &s.outer {
+			s.decompress(body)
+		}
+	case recordAttr:
+		size := cursor.At(body, 4)
+		if attr := c.Bytes(uint64(max(size.U32(), 64))); c.OK() && !r.started {
+			r.err = r.addEvent(attr, c.Rest())
+		}
+	case recordEventType:
+		config, name := c.U64(), string(cursor.Text(c.Rest()))
+		for _, e := range r.Events {
+			if e.Type == typeTracepoint && e.Config == config && name != "" && !r.started {
+				e.Name = name
+			}
+		}
+	case recordEventUpdate:
+		const updateName = 2
+		if what, e := c.U64(), r.byID[c.U64()]; what == updateName && e != nil && !r.started {
+			e.Name = string(cursor.Text(c.Rest()))
+		}
+	case recordFeature:
+		if bit := c.U64(); c.Len() > 0 && !r.started {
+			r.parseFeature(bit, c.Rest())
+		}
+	case recordBuildID:
+		r.addBuildID(misc, body)
+	case recordTimeConv:
+		r.clock = Clock{shift: c.U64() & 63, mult: c.U64(), zero: c.U64()}
+	case recordTracingData:
+		in.skip(uint64(c.U32()))
+	case recordAuxtrace:
+		in.skip(c.U64())
+	}
+}
+
+func (s *stream) decompress(payload []byte) {
+	s.payload = payload
+	if s.inner != nil {
+		return
+	}
+	decoder, err := newZstd(s, 1)
+	if err != nil {
+		s.r.err = err
+		return
+	}
+	s.r.cleanup = append(s.r.cleanup, decoder.Close)
+	s.inner = &input{source: decoder, memory: &s.r.memory}
+}
+
+// finish notes why the stream ended, if it was not whole.
+func (s *stream) finish() {
+	problem := s.outer.problem
+	if problem == "" && s.inner != nil {
+		// perf never ends its zstd frame.
+		if err := s.inner.failure(); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+			problem = fmt.Sprintf("compressed records are damaged (%v)", err)
+		} else if s.inner.problem != "" {
+			problem = "inside the compressed records, " + s.inner.problem
+		}
+	}
+	if s.r.err != nil {
+		return
+	}
+	left := s.outer.left()
+	switch err := s.outer.failure(); {
+	case err != nil:
+		problem = fmt.Sprintf("the input is cut short or damaged (%v)", err)
+	case s.layout.missing > 0 && problem != problemGarbage:
+		problem = fmt.Sprintf("the file is cut short by at least %d bytes", s.layout.missing)
+	case s.layout.unfinished && s.outer.offset > int64(s.layout.start):
+		problem = "perf was killed or is still writing, so the recording is unfinished"
+	}
+	if problem != "" {
+		s.r.damage = append(s.r.damage, Damage{File: s.name, Offset: s.outer.offset, Left: left, Problem: problem})
+	}
+}
