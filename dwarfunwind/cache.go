@@ -1,0 +1,105 @@
+package dwarfunwind
+
+import (
+	"math/bits"
+	"sync"
+	"sync/atomic"
+)
+
+// A Key names an instruction by its binary and its offset there, so that every
+// process that maps the binary shares its rule and a new mapping invalidates nothing.
+type Key struct {
+	Binary uint32 // any number but 0
+	Offset uint64
+}
+
+// An Entry is what a Cache knows of an instruction. It fills half a cache line.
+type Entry struct {
+	offset uint64
+	binary atomic.Uint32 // written last; 0 while the slot is empty
+	ID     uint32        // counts the entries from 0, in the order they were added
+	Rule   Rule
+}
+
+// A Cache maps instructions to their rules, and never evicts. Goroutines share
+// one: a hit takes no lock. The zero value is ready to use.
+type Cache struct {
+	table atomic.Pointer[cacheTable]
+	mu    sync.Mutex
+	count uint32
+}
+
+// cacheTable is open addressing, at most half full. A full one is replaced by a
+// larger copy; readers who still hold it only miss what was added since.
+type cacheTable struct {
+	slots []Entry
+	shift uint8
+}
+
+// Get returns the entry of a key, or nil.
+func (c *Cache) Get(key Key) *Entry {
+	if t := c.table.Load(); t != nil {
+		for i := t.home(key); ; i++ {
+			e := &t.slots[i&uint64(len(t.slots)-1)]
+			if binary := e.binary.Load(); binary == key.Binary && e.offset == key.Offset {
+				return e
+			} else if binary == 0 {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+// Add stores a rule unless the key has one, and returns the key's entry.
+// For a new key it first calls added, if not nil, while no other Add can run.
+func (c *Cache) Add(key Key, rule Rule, added func(id uint32)) *Entry {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.Get(key); e != nil {
+		return e
+	}
+	if added != nil {
+		added(c.count)
+	}
+	t := c.table.Load()
+	if t == nil || int(c.count) >= len(t.slots)/2 {
+		t = t.grown()
+		c.table.Store(t)
+	}
+	c.count++
+	return t.put(key, c.count-1, rule)
+}
+
+func (t *cacheTable) home(key Key) uint64 {
+	const golden = 0x9e3779b97f4a7c15
+	return (key.Offset + uint64(key.Binary)<<32) * golden >> (t.shift & 63)
+}
+
+func (t *cacheTable) put(key Key, id uint32, rule Rule) *Entry {
+	for i := t.home(key); ; i++ {
+		if e := &t.slots[i&uint64(len(t.slots)-1)]; e.binary.Load() == 0 {
+			e.offset, e.ID, e.Rule = key.Offset, id, rule
+			e.binary.Store(key.Binary)
+			return e
+		}
+	}
+}
+
+func (t *cacheTable) grown() *cacheTable {
+	var old []Entry
+	if t != nil {
+		old = t.slots
+	}
+	size := max(1024, 4*len(old))
+	if size > 1<<18 {
+		size = 2 * len(old)
+	}
+	bigger := &cacheTable{slots: make([]Entry, size), shift: uint8(64 - bits.TrailingZeros(uint(size)))}
+	for i := range old {
+		if e := &old[i]; e.binary.Load() != 0 {
+			bigger.put(Key{e.binary.Load(), e.offset}, e.ID, e.Rule)
+		}
+	}
+	return bigger
+}

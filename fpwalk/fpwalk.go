@@ -1,0 +1,93 @@
+// Package fpwalk follows a chain of frame pointers through a stack copy.
+//
+// The chain shows only functions that built a frame record. One that did not
+// leaves its caller's frame pointer in place, which passes every check here, so
+// that the caller is silently skipped. Telling the two apart takes the code or
+// its unwind tables.
+package fpwalk
+
+import "github.com/perfunwind/perfunwind/frame"
+
+// A Layout says where a frame record lies, in bytes from the frame pointer.
+type Layout struct {
+	Name     string
+	CallerFP int
+	Return   int
+	// CallerSP is where the caller's stack pointer was, or 0 if the record can lie anywhere in the frame.
+	CallerSP int
+	// Alt says that the chain runs through Core.AltFP.
+	Alt bool
+}
+
+// The layouts. 32-bit ARM has one for each compiler, and none for GCC's Thumb code.
+var (
+	AMD64      = Layout{Name: "x86-64", Return: 8, CallerSP: 16}
+	I386       = Layout{Name: "i386", Return: 4, CallerSP: 8}
+	ARM64      = Layout{Name: "arm64", Return: 8}
+	APCS       = Layout{Name: "APCS", CallerFP: -12, Return: -4, CallerSP: 4}
+	ARMGCC     = Layout{Name: "GCC ARM", CallerFP: -4, CallerSP: 4}
+	ARMClang   = Layout{Name: "clang ARM", Return: 4, CallerSP: 8}
+	ThumbClang = Layout{Name: "clang Thumb", Return: 4, CallerSP: 8, Alt: true}
+)
+
+// Layouts returns an architecture's layouts. The first is the one that its kernel follows.
+func Layouts(arch frame.Arch) []Layout {
+	if int(arch) < len(layouts) {
+		return layouts[arch]
+	}
+	return nil
+}
+
+var layouts = [...][]Layout{
+	frame.AMD64: {AMD64},
+	frame.I386:  {I386},
+	frame.ARM64: {ARM64},
+	frame.ARM:   {APCS, ARMGCC, ARMClang, ThumbClang},
+}
+
+// Pointer returns the register that the chain runs through.
+func (l *Layout) Pointer(c *frame.Core) *uint64 {
+	if l.Alt {
+		return &c.AltFP
+	}
+	return &c.FP
+}
+
+// Step moves to the caller, or says why it cannot and leaves c alone.
+//
+// The record must be aligned, inside the copy and not below the stack pointer,
+// so every step makes progress. Where the layout does not give the caller's
+// stack pointer, SP becomes the least that it can be. The caller must still
+// check that the new PC is executable.
+func (l *Layout) Step(c *frame.Core, stack *frame.Stack) frame.End {
+	pointer := l.Pointer(c)
+	fp, word := *pointer, uint64(stack.WordSize)
+	if fp&(word-1) != 0 || fp == 0 || fp+uint64(l.CallerFP) < c.SP {
+		return frame.NoFramePointer
+	}
+	callerFP, ok1 := stack.Word(fp + uint64(l.CallerFP))
+	ra, ok2 := stack.Word(fp + uint64(l.Return))
+	if !ok1 || !ok2 {
+		if end := stack.Miss(fp); end != frame.Corrupt {
+			return end
+		}
+		return frame.NoFramePointer
+	}
+	*pointer, c.PC, c.LR = callerFP, ra, 0
+	c.SP = fp + max(uint64(l.CallerSP), uint64(l.Return)+word)
+	return frame.Continue
+}
+
+// Walk appends the return addresses of the chain that starts at c, and says why it ended.
+// It stops before the first address for which executable reports false.
+func (l *Layout) Walk(out []uint64, c frame.Core, stack *frame.Stack, executable func(uint64) bool) ([]uint64, frame.End) {
+	for {
+		if end := l.Step(&c, stack); end != frame.Continue {
+			return out, end
+		}
+		if !executable(c.PC) {
+			return out, frame.NoFramePointer
+		}
+		out = append(out, c.PC)
+	}
+}
