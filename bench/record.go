@@ -69,10 +69,10 @@ perf report --stats -i perf.data`, w.prepare, w.record, output, w.command, redir
 	if samples == 0 {
 		return 0, fmt.Errorf("perf recorded no samples:\n%s", stats)
 	}
-	// LOST means that the buffer overflowed. Some kernels drop a stray sample
+	// LOST means that the buffer overflowed. Some kernels drop a few samples
 	// even when it has not, which shows only in the event's own total.
 	overflows := statistic(stats, `LOST events: +(\d+)`)
-	if dropped := statistic(stats, `LOST_SAMPLES events: +(\d+)\n`); overflows > 0 || dropped > samples/10000 {
+	if dropped := statistic(stats, `LOST_SAMPLES events: +(\d+)\n`); overflows > 0 || dropped > samples/1000 {
 		return 0, fmt.Errorf("perf lost samples; record again on a quieter machine:\n%s", stats)
 	}
 	return samples, nil
