@@ -26,6 +26,9 @@ var options = [...][]demangle.Option{
 	Full:  {demangle.NoClones, demangle.MaxLength(maxOutputBits)},
 }
 
+// The library leaves the brackets of the generic arguments that it omits.
+var emptyRustLists = strings.NewReplacer("::<>", "", "<>", "")
+
 // Name returns the readable name of a symbol: demangled if it is a C++ or Rust
 // one, and without the hashes, versions and clone suffixes that vary by build.
 func Name(symbol string, style Style) string {
@@ -59,6 +62,9 @@ func decode(symbol string, style Style) (name string, ok bool) {
 	// The library turns only its own errors into results, and symbols are foreign input.
 	defer func() { ok = recover() == nil && ok }()
 	name, err := demangle.ToString(symbol, options[style]...)
+	if style == Short && strings.HasPrefix(symbol, "_R") {
+		name = emptyRustLists.Replace(name)
+	}
 	return strings.ToValidUTF8(name, ""), err == nil && name != ""
 }
 
