@@ -1,0 +1,88 @@
+package debuginfod
+
+import (
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// FromEnv returns a client for the servers in DEBUGINFOD_URLS, or nil if there
+// are none. It touches neither the network nor the cache.
+//
+// Unless it is nil, progress is called during each download, on the goroutine
+// that called Fetch. total is 0 while the size is unknown. The last call has
+// done == total, whether or not the download succeeded.
+func FromEnv(progress func(what string, done, total int64)) *Client {
+	var urls []string
+	for word := range strings.FieldsSeq(os.Getenv("DEBUGINFOD_URLS")) {
+		if !strings.HasPrefix(word, "ima:") { // a signature policy
+			urls = append(urls, word)
+		}
+	}
+	if len(urls) == 0 {
+		return nil
+	}
+	if progress == nil {
+		progress = func(string, int64, int64) {}
+	}
+	c := &Client{progress: progress, http: newHTTPClient(), patience: 3 * time.Second}
+	c.stall = time.Duration(c.limit("DEBUGINFOD_TIMEOUT", 90, 32)) * time.Second
+	c.maxTime = time.Duration(c.limit("DEBUGINFOD_MAXTIME", 0, 32)) * time.Second
+	c.maxSize = c.limit("DEBUGINFOD_MAXSIZE", 0, 63)
+	c.header = c.readHeaders(os.Getenv("DEBUGINFOD_HEADERS_FILE"))
+	for i, word := range urls {
+		if !strings.Contains(word, "://") {
+			word = "http://" + word // as curl assumes for elfutils
+		}
+		base, err := url.Parse(word)
+		if err != nil {
+			// The text may hold a password, and so may err.
+			c.note("DEBUGINFOD_URLS", fmt.Errorf("URL number %d is malformed", i+1))
+			continue
+		}
+		c.servers = append(c.servers, newServer(base))
+	}
+	return c
+}
+
+// limit reads a number of this many bits. Zero or less means no limit, which is the largest number.
+func (c *Client) limit(variable string, preset int64, bits int) int64 {
+	n := preset
+	if text := strings.TrimSpace(os.Getenv(variable)); text != "" {
+		if parsed, err := strconv.ParseInt(text, 10, bits); err == nil {
+			n = parsed
+		} else {
+			c.note(variable, fmt.Errorf("ignored %q, which is not a whole number or is too large", text))
+		}
+	}
+	if n <= 0 {
+		return math.MaxInt64 >> (64 - bits)
+	}
+	return n
+}
+
+// readHeaders reads a file of "Name: value" lines, if there is one.
+func (c *Client) readHeaders(path string) http.Header {
+	header := http.Header{}
+	if path == "" {
+		return header
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		c.note("DEBUGINFOD_HEADERS_FILE", err)
+	}
+	for i, line := range strings.Split(string(text), "\n") {
+		line = strings.TrimSpace(line)
+		if name, value, ok := strings.Cut(line, ":"); ok && name != "" && !strings.ContainsAny(name, " \t") {
+			header.Add(name, strings.TrimSpace(value))
+		} else if line != "" {
+			c.note("DEBUGINFOD_HEADERS_FILE", fmt.Errorf("ignored line %d, which is not NAME: VALUE", i+1))
+		}
+	}
+	return header
+}

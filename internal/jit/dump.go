@@ -1,0 +1,77 @@
+package jit
+
+import (
+	"bytes"
+	"math"
+	"slices"
+)
+
+// A Dump is a jitdump file: the code that a runtime placed at each address over time.
+type Dump struct {
+	codes       []Code   // in order of arrival
+	arrivals    []uint64 // when each was loaded or moved
+	index       index
+	first, last uint64 // record times; both 0 if the clock is unknown
+}
+
+// A Code is a compiled function at one address. Moving it makes another Code.
+type Code struct {
+	Index       int // for Dump.Code
+	Start, Size uint64
+	Bytes       []byte // the instructions, or nil if the runtime left them out
+
+	name    []byte
+	lines   []byte // the body of its line record, if any
+	lineOff uint64 // what the line record's addresses add to an offset in the code
+	left    uint64 // when it was moved away, or never
+}
+
+const never = math.MaxUint64
+
+// Name returns the name as the runtime wrote it. It allocates.
+func (c *Code) Name() string { return string(c.name) }
+
+// Code returns the code whose Index this is, or nil.
+func (d *Dump) Code(index int) *Code {
+	if index < 0 || index >= len(d.codes) {
+		return nil
+	}
+	return &d.codes[index]
+}
+
+// Span returns the times of the earliest and latest records. They are 0 if
+// there are no records, or their cycle counts could not be converted.
+func (d *Dump) Span() (first, last uint64) { return d.first, d.last }
+
+// Find returns the code that was at addr at a time. It does not allocate.
+//
+// A time of 0 says that the sample's clock is not the dump's. The answer is
+// then the last code at addr, provided that all code there had the same name.
+func (d *Dump) Find(addr, time uint64) (*Code, bool) {
+	if time == 0 || d.last == 0 {
+		return d.findUntimed(addr)
+	}
+	arrived := len(d.codes)
+	if time < d.last {
+		arrived, _ = slices.BinarySearch(d.arrivals, time+1)
+	}
+	i := d.index.last(addr, arrived)
+	if i < 0 || d.codes[i].left <= min(time, d.last) {
+		return nil, false
+	}
+	return &d.codes[i], true
+}
+
+func (d *Dump) findUntimed(addr uint64) (*Code, bool) {
+	i := d.index.last(addr, len(d.codes))
+	if i < 0 {
+		return nil, false
+	}
+	code := &d.codes[i]
+	for i = d.index.last(addr, i); i >= 0; i = d.index.last(addr, i) {
+		if !bytes.Equal(d.codes[i].name, code.name) {
+			return nil, false
+		}
+	}
+	return code, true
+}
