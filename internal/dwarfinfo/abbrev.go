@@ -178,6 +178,16 @@ func (e *entry) number(f field) uint64 {
 	return e.values[f].n
 }
 
+// jumpToSibling moves c past the children of e, and reports whether e says where that is.
+func (e *entry) jumpToSibling(c *cursor.Cursor) bool {
+	sibling := e.values[fieldSibling]
+	if !e.has(fieldSibling) || !sibling.isUnitReference() || sibling.n < uint64(c.Pos()) {
+		return false
+	}
+	c.Seek(sibling.n)
+	return true
+}
+
 // read reads the attributes at c into e.
 func (t *abbrevTable) read(c *cursor.Cursor, a *abbrev, e *entry) {
 	e.fieldSet = a.fields

@@ -85,8 +85,7 @@ func (w *callFinder) walk(hurry bool) (jumped bool) {
 		if !a.hasChildren {
 			continue
 		}
-		if sibling := e.values[fieldSibling]; mayJump && inner == noCall && sibling.isUnitReference() && sibling.n >= uint64(c.Pos()) {
-			c.Seek(sibling.n)
+		if mayJump && inner == noCall && e.jumpToSibling(&c) {
 			jumped = true
 			continue
 		}

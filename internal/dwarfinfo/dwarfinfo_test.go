@@ -190,3 +190,13 @@ func BenchmarkLookup(b *testing.B) {
 		})
 	}
 }
+
+// Distributions build with a relative compilation directory, which DWARF 5 repeats as directory 0.
+func TestRelativeDirectoryAppearsOnce(t *testing.T) {
+	t.Parallel()
+	binary := build(t, "clang -gdwarf-5 -fdebug-compilation-dir=./src"+inC)
+	frames := slices.Concat(open(t, binary).Lookup(functionAddresses(t, binary, 1000), false, 1)...)
+	if !slices.ContainsFunc(frames, func(f Frame) bool { return f.File == "src/first.c" }) {
+		t.Errorf("no src/first.c in %v", frames)
+	}
+}

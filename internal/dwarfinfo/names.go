@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-
-	"github.com/perfunwind/perfunwind/internal/cursor"
 )
 
 // A function is what an entry and those it refers to say of a function.
@@ -79,7 +77,7 @@ func hasScopes(language uint64) bool {
 func (n *namer) qualify(name string, declaration reference) string {
 	parts, size := []string{name}, len(name)
 	for len(parts) < maxQualifiers && size < maxString {
-		s := declaration.scope()
+		s := declaration.enclosingScope()
 		if s == nil {
 			break
 		}
@@ -100,66 +98,4 @@ func (n *namer) qualify(name string, declaration reference) string {
 	}
 	slices.Reverse(parts)
 	return strings.Join(parts, "::")
-}
-
-// A scope is a namespace, type or function that has a function declared in it.
-type scope struct {
-	start, end uint64
-	parent     int32 // or noScope
-	tag        uint16
-}
-
-const noScope = -1
-
-// scope returns the innermost scope around r, or nil.
-// Entries do not point to their parents, so the first call reads the whole unit.
-func (r reference) scope() *scope {
-	u := r.unit
-	u.scopesOnce.Do(u.readScopes)
-	i, _ := slices.BinarySearchFunc(u.scopes, r.pos, func(s scope, pos uint64) int { return cmp.Compare(s.start, pos) })
-	for i--; i != noScope; i = int(u.scopes[i].parent) {
-		if r.pos < u.scopes[i].end {
-			return &u.scopes[i]
-		}
-	}
-	return nil
-}
-
-func (u *unit) readScopes() {
-	table, c := u.abbrevs(), cursor.At(u.data, u.rootPos)
-	var scratch entry
-	var outer []int32 // the current scope outside each enclosing entry
-	current := int32(noScope)
-	var lastFunction uint64
-	for c.Len() > 0 && len(outer) <= maxDepth {
-		pos := uint64(c.Pos())
-		a := table.next(&c)
-		if a == nil {
-			if len(outer) == 0 {
-				break
-			}
-			closed := current
-			if current, outer = outer[len(outer)-1], outer[:len(outer)-1]; closed == current {
-				continue
-			}
-			if u.scopes[closed].end = pos; lastFunction <= u.scopes[closed].start {
-				u.scopes = u.scopes[:closed]
-			}
-			continue
-		}
-		table.skip(&c, a, &scratch)
-		if a.tag == tagSubprogram {
-			lastFunction = pos
-		}
-		if !a.hasChildren {
-			continue
-		}
-		outer = append(outer, current)
-		switch a.tag {
-		case tagNamespace, tagModule, tagClassType, tagStructureType, tagUnionType, tagEnumerationType, tagSubprogram:
-			u.scopes = append(u.scopes, scope{start: pos, end: uint64(len(u.data)), parent: current, tag: a.tag})
-			current = int32(len(u.scopes) - 1)
-		}
-	}
-	u.fail(c.Err())
 }

@@ -30,8 +30,8 @@ type unit struct {
 	abbrevsOnce sync.Once
 	abbrevTable *abbrevTable
 
-	scopesOnce sync.Once
-	scopes     []scope
+	scopesMu sync.Mutex
+	scopes   map[uint64][]scope // by the position of their parent, once needed
 }
 
 // load reads the unit's header and root entry, and reports whether they are sound.
