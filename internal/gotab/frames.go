@@ -28,10 +28,8 @@ func (t *Table) Frames(addr uint64, inlines bool) []dwarfinfo.Frame {
 // each function's tables once.
 func (t *Table) Lookup(addrs []uint64, inlines bool) [][]dwarfinfo.Frame {
 	const blockSize = 512 // frames allocated at a time
-	var (
-		r             resolver
-		frames, block []dwarfinfo.Frame
-	)
+	r := resolver{names: textCache{}, paths: textCache{}}
+	var frames, block []dwarfinfo.Frame
 	result := make([][]dwarfinfo.Frame, len(addrs))
 	for i, addr := range addrs {
 		if addr < r.fn.Start || addr >= r.fn.End {
@@ -55,6 +53,19 @@ func (t *Table) Lookup(addrs []uint64, inlines bool) [][]dwarfinfo.Frame {
 type resolver struct {
 	fn                  Func
 	files, lines, calls pcTable
+	names, paths        textCache
+}
+
+// A textCache shares the copies of one table's strings, by offset.
+type textCache map[uint32]string
+
+func (c textCache) get(table []byte, offset uint32) string {
+	s, ok := c[offset]
+	if !ok {
+		s = text(table, offset)
+		c[offset] = s
+	}
+	return s
 }
 
 func (r *resolver) enter(fn *Func) {
@@ -77,7 +88,7 @@ func (r *resolver) appendFrames(frames []dwarfinfo.Frame, offset uint64, inlines
 			break
 		}
 		if inlines && !m.isWrapper(call.id) {
-			frames = append(frames, r.frame(text(m.names, call.name), call.startLine, offset))
+			frames = append(frames, r.frame(r.names.get(m.names, call.name), call.startLine, offset))
 		}
 		offset = uint64(call.site)
 	}
@@ -92,7 +103,7 @@ func (r *resolver) frame(name string, startLine int32, offset uint64) dwarfinfo.
 	frame := dwarfinfo.Frame{Name: name, StartLine: int(startLine)}
 	if file, line := r.files.at(offset), r.lines.at(offset); file >= 0 && line >= 0 {
 		m := r.fn.module
-		frame.File = text(m.files, element(m.unitFiles, uint64(r.fn.record.unit)+uint64(file)))
+		frame.File = r.paths.get(m.files, element(m.unitFiles, uint64(r.fn.record.unit)+uint64(file)))
 		frame.Line = int(line)
 	}
 	return frame

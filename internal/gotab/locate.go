@@ -13,7 +13,6 @@ import (
 // Words of runtime.moduledata, which points to the header and completes it.
 const (
 	namesWord       = 1
-	findFuncTabWord = 19
 	minPCWord       = 20
 	maxPCWord       = 21
 	textWord        = 22
@@ -63,17 +62,28 @@ func (m *module) complete(f *elffile.File, header uint64) bool {
 		if words[namesWord] != m.namesAddr || words[minPCWord] != text+m.entry(0) || words[maxPCWord] != text+m.entry(m.count) {
 			continue
 		}
-		m.text, m.funcData, m.wrapperID = text, f.From(m.funcDataAddr(&words)), m.findWrapperID()
+		m.text, m.funcData, m.wrapperID = text, f.From(m.funcDataAddr(f, &words)), m.findWrapperID()
 		return true
 	}
 	return false
 }
 
-func (m *module) funcDataAddr(words *[moduleWords]uint64) uint64 {
+func (m *module) funcDataAddr(f *elffile.File, words *[moduleWords]uint64) uint64 {
 	if m.magic == magic118 {
 		return words[funcDataWord118]
 	}
-	return words[funcDataWord120]
+	tables := f.Section(".gopclntab")
+	if tables == nil || f.Section(".go.module") == nil {
+		return words[funcDataWord120]
+	}
+	// Fields come and go with no new magic. Since Go 1.26 the data lies in the
+	// tables' section, which tells its pointer from its neighbours.
+	for _, addr := range words[funcDataWord120:] {
+		if addr-tables.Addr < tables.Size {
+			return addr
+		}
+	}
+	return 0
 }
 
 // pointersTo returns the places where a moduledata could be that hold a given address.
@@ -125,8 +135,11 @@ func relocations(f *elffile.File) iter.Seq2[uint64, uint64] {
 		relative = uint64(elf.R_AARCH64_RELATIVE)
 	}
 	return func(yield func(addr, value uint64) bool) {
-		for _, name := range []string{".rela.dyn", ".rela"} {
-			for data := f.Section(name).Data(); len(data) >= size; data = data[size:] {
+		for _, s := range f.Sections {
+			if s.Type != elf.SHT_RELA || s.Flags&elf.SHF_ALLOC == 0 { //nolint:misspell // ELF's own name
+				continue
+			}
+			for data := s.Data(); len(data) >= size; data = data[size:] {
 				le := binary.LittleEndian
 				if le.Uint64(data[8:]) == relative && !yield(le.Uint64(data), le.Uint64(data[16:])) {
 					return

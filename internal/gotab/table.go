@@ -3,14 +3,12 @@
 // leaves them in place.
 //
 // It reads what Go 1.18 and later write. Addresses are link-time addresses.
-// Names point into the file, and must not be used once that is closed.
 package gotab
 
 import (
 	"encoding/binary"
 	"sort"
 	"sync"
-	"unsafe"
 
 	"github.com/perfunwind/perfunwind/internal/cursor"
 	"github.com/perfunwind/perfunwind/internal/elffile"
@@ -98,13 +96,12 @@ func (f *Func) SPDelta(addr uint64) (int, bool) {
 }
 
 // maxText bounds the search for a string's end. Generic names reach some kilobytes.
-const maxText = 1 << 20
+const maxText = 64 << 10
 
-// text returns the NUL-terminated string at an offset in a table, without copying it.
+// text returns the NUL-terminated string at an offset in a table.
 func text(table []byte, offset uint32) string {
 	c := cursor.At(table, uint64(offset))
-	s := cursor.Text(c.Bytes(uint64(min(c.Len(), maxText))))
-	return unsafe.String(unsafe.SliceData(s), len(s))
+	return string(cursor.Text(c.Bytes(uint64(min(c.Len(), maxText)))))
 }
 
 // element returns an element of an array of 32-bit numbers, or none.
