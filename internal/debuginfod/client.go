@@ -102,7 +102,8 @@ func (c *Client) download(caller context.Context, id string, kind Kind, path str
 		case caller.Err() != nil:
 			return caller.Err()
 		case !errors.Is(err, ErrNotFound):
-			failures = append(failures, c.note(t.server.name, err))
+			c.note(t.server.name, err)
+			failures = append(failures, fmt.Errorf("%s: %w", t.server.name, err))
 		}
 	}
 	if len(failures) > 0 {
@@ -112,18 +113,16 @@ func (c *Client) download(caller context.Context, id string, kind Kind, path str
 	return ErrNotFound
 }
 
-// note keeps a problem for Err, and returns it with its subject.
-func (c *Client) note(subject string, err error) error {
-	err = fmt.Errorf("%s: %w", subject, err)
+// note keeps a problem for Err.
+func (c *Client) note(subject string, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.problems == nil {
 		c.problems = map[string]error{}
 	}
 	if c.problems[subject] == nil {
-		c.problems[subject] = err
+		c.problems[subject] = fmt.Errorf("%s: %w", subject, err)
 	}
-	return err
 }
 
 // Err has a line for each server that failed a Fetch and each setting that was

@@ -80,7 +80,7 @@ func (t *transfer) save(path string) error {
 
 	// A proxy's login page must not get into a cache that other tools trust.
 	const elfMagic = "\x7fELF"
-	contents := bufio.NewReaderSize(t, 256<<10)
+	contents := bufio.NewReader(t)
 	magic, err := contents.Peek(len(elfMagic))
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):

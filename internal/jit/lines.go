@@ -2,6 +2,8 @@ package jit
 
 import "github.com/perfunwind/perfunwind/internal/cursor"
 
+const maxPadding = 8 // at the end of a record
+
 // Line returns the source position of the instruction at addr, or "" and 0.
 // Within an inlined call, that is a position in the callee. It reads the
 // code's whole line table each time.
@@ -11,16 +13,20 @@ func (c *Code) Line(addr uint64) (file string, line int) {
 		return "", 0
 	}
 	// The table of V8's baseline code counts bytes of bytecode, not of instructions.
-	if mark, _, _ := cutV8Tier(c.Name()); mark == '^' {
+	mark, function, fromV8 := cutV8Tier(c.Name())
+	if mark == '^' {
 		return "", 0
 	}
 	table := cursor.At(c.lines, 8) // past the code's address
+	script := v8Script(function)
 	var name, bestName []byte
 	var best uint64
 	for n := table.U64(); n > 0 && table.OK(); n-- {
 		at, number := table.U64()-c.lineOff, int32(table.U32())
 		table.U32() // discriminator
-		if next := table.CString(); string(next) != "\xff" {
+		if fromV8 {
+			name = c.readV8File(&table, n == 1, script)
+		} else if next := table.CString(); string(next) != "\xff" {
 			name = next
 		}
 		if best <= at && at <= offset {
@@ -28,7 +34,7 @@ func (c *Code) Line(addr uint64) (file string, line int) {
 		}
 	}
 	// Anything more than padding means that the entries were not where we read them.
-	if !table.OK() || table.Len() > 8 {
+	if !table.OK() || table.Len() > maxPadding || len(bestName) == 0 {
 		return "", 0
 	}
 	return string(bestName), line

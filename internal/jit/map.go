@@ -34,7 +34,7 @@ func ParseMap(data []byte) *Map {
 				m.nameAt = append(m.nameAt, pos+len(line)-len(name))
 			}
 		case len(skipBlanks(line)) == 0:
-		case startOK && pos+len(line) == len(m.data):
+		case len(name) == 0 && pos+len(line) == len(m.data):
 			// The runtime was still writing this line.
 		default:
 			if m.badLines++; m.badLines == 1 {
@@ -91,7 +91,7 @@ var digitPlusOne = [256]uint8{
 
 // hexField reads a number and the blanks after it. strconv is several times slower.
 func hexField(text []byte) (value uint64, rest []byte, ok bool) {
-	if len(text) > 2 && text[0] == '0' && text[1]|0x20 == 'x' {
+	if len(text) >= 2 && text[0] == '0' && text[1]|0x20 == 'x' {
 		text = text[2:]
 	}
 	n := 0

@@ -88,6 +88,9 @@ func readEvents(c cursor.Cursor) (events []event, first, last uint64) {
 		}
 		first, last = min(first, time), max(last, time)
 		body := region{from, c.Pos()}
+		if len(events) == cap(events) {
+			events = slices.Grow(events, len(events)) // append's smaller steps would copy five times as much
+		}
 		switch kind {
 		case codeDebugInfo:
 			waiting[record.U64()] = body

@@ -2,32 +2,37 @@ package kallsyms
 
 import "strings"
 
-// isMarker reports whether a symbol looks like the edge of a section or of a
-// group of functions, such as __sched_text_start.
-func isMarker(name string) bool {
+// How sure a name is to be a function's. Among aliases, the highest wins.
+const (
+	sectionEdge  = iota + 1 // __sched_text_start
+	possibleEdge            // __turn_mmu_on_end is a label, but kernel_fpu_end a function
+	function
+)
+
+func rank(name string) int {
 	name = strings.TrimPrefix(name, "__pi_") // an alias for position-independent code
 	switch name {
 	case "_text", "_stext", "_etext", "_sinittext", "_einittext", "__init_begin", "__init_end":
-		return true
+		return sectionEdge
 	}
-	name, reserved := strings.CutPrefix(name, "__")
-	if !reserved {
-		return false
-	}
-	for _, edge := range []string{"start", "begin", "end", "stop"} {
-		if strings.HasPrefix(name, edge+"_") || strings.HasSuffix(name, "text_"+edge) || strings.HasSuffix(name, "thunk_"+edge) {
-			return true
+	for _, edge := range []string{"_start", "_begin", "_end", "_stop"} {
+		stem, atEnd := strings.CutSuffix(name, edge)
+		switch {
+		case atEnd && strings.HasPrefix(stem, "__") && strings.HasSuffix(stem, "text"):
+			return sectionEdge
+		case atEnd || strings.HasPrefix(name, "_"+edge+"_"):
+			return possibleEdge
 		}
 	}
-	return false
+	return function
 }
 
 // trimPadding names the bytes that x86 kernels put before a function, for call
 // thunks or a type hash, after that function.
 func trimPadding(name string) string {
 	for _, prefix := range []string{"__pfx_", "__cfi_"} {
-		if function, ok := strings.CutPrefix(name, prefix); ok && function != "" {
-			return function
+		if rest, ok := strings.CutPrefix(name, prefix); ok && rest != "" {
+			return rest
 		}
 	}
 	return name

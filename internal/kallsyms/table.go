@@ -117,15 +117,14 @@ func (t *Table) search(symbols []symbol, module uint16, addr uint64) (string, bo
 		return "", false
 	}
 	// perf shows the last of several aliases: it gives the others a size of zero.
-	var marker string
+	best, bestRank := "", 0
 	for i := next - 1; i >= 0 && symbols[i].addr == start; i-- {
 		if s := symbols[i]; s.module == module && t.isText(s) {
 			name := string(t.name(s))
-			if !isMarker(name) {
-				return trimPadding(name), true
+			if r := rank(name); r > bestRank {
+				best, bestRank = name, r
 			}
-			marker = cmp.Or(marker, name)
 		}
 	}
-	return marker, marker != ""
+	return trimPadding(best), bestRank > 0
 }
