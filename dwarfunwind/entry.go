@@ -17,6 +17,9 @@ type FDE struct {
 	program cursor.Cursor
 }
 
+// IsSignal reports whether the entry describes a signal frame.
+func (f *FDE) IsSignal() bool { return f.cie.signal }
+
 // A cie is what the FDEs of a compilation share.
 type cie struct {
 	end         uint64 // where it ends in the section, which identifies it

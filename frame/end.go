@@ -14,6 +14,7 @@ const (
 	NoBinary           // the frame's binary was not found
 	NoFramePointer     // a frame-pointer chain ended in code that keeps none
 	GoSystemStack      // Go switched stacks, and the goroutine's is not in the copy
+	JavaNoChain        // the JVM used the frame pointer for other things
 	OtherStack         // a signal handler ran on its own stack
 	Corrupt            // the stack holds impossible values
 	Unmapped           // the sampled address lies in no recorded mapping
@@ -34,6 +35,7 @@ var endNames = [NumEnds]string{
 	NoBinary:       "binary not found",
 	NoFramePointer: "no frame pointer",
 	GoSystemStack:  "Go system stack",
+	JavaNoChain:    "Java without frame pointers",
 	OtherStack:     "alternate signal stack",
 	Corrupt:        "corrupt stack",
 	Unmapped:       "address not mapped",

@@ -46,6 +46,7 @@ const (
 	attrPreciseShift  = 15
 	attrSampleIDAll   = 1 << 18
 	attrNoUserChain   = 1 << 22
+	attrUseClockID    = 1 << 25
 	attrContextSwitch = 1 << 26
 	attrDeferChain    = 1 << 38
 
@@ -69,6 +70,7 @@ const (
 	softwareCPUClock  = 0
 	softwareTaskClock = 1
 	softwareSwitches  = 3
+	softwareBPFOutput = 10
 )
 
 // An Event is one thing that perf counted and sampled: its perf_event_attr and name.
@@ -85,6 +87,7 @@ type Event struct {
 	Precise    int    // the number of "p" modifiers
 	Inherit    bool   // children of the task are counted too
 	Switches   bool   // context switches are recorded
+	NamedClock bool   // times are those of a clock that programs can read, as with "perf record -k"
 	Deferred   bool   // user call chains come in records of their own
 	LBRStacks  bool   // the branch stack is a call stack
 	UserChains bool   // call chains have user frames
@@ -117,6 +120,7 @@ func parseEvent(data []byte) *Event {
 	e.Precise = int(flags >> attrPreciseShift & 3)
 	e.Inherit = flags&attrInherit != 0
 	e.Switches = flags&attrContextSwitch != 0
+	e.NamedClock = flags&attrUseClockID != 0
 	e.Deferred = flags&attrDeferChain != 0
 	e.sampleIDAll = flags&attrSampleIDAll != 0
 	e.LBRStacks = e.Has(SampleBranchStack) && e.branchType&branchCallStack != 0
@@ -140,7 +144,9 @@ func (e *Event) IsSwitch() bool {
 }
 
 // IsOffCPU reports whether the event is that of "perf record --off-cpu".
-func (e *Event) IsOffCPU() bool { return e.BaseName() == "offcpu-time" }
+func (e *Event) IsOffCPU() bool {
+	return e.Type == typeSoftware && e.Config == softwareBPFOutput && strings.HasPrefix(e.Name, "offcpu-time")
+}
 
 // BaseName returns the name without modifiers, terms or core type:
 // "cycles" for "cycles:pp", "cycles/period=9/" and "cpu_atom/cycles/u".

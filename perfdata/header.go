@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +23,10 @@ type Header struct {
 	PerfVersion string
 	CPU         string // vendor, family and model, or a description
 	CommandLine []string
-	BuildIDs    map[string][]byte // by path
+	// BuildIDs has the ids recorded for each path. Containers can give a path several.
+	BuildIDs map[string][][]byte
+	// FirstSample and LastSample are record times, or 0.
+	FirstSample, LastSample uint64
 	// Boot is the wall-clock time at which record times were zero, if recorded.
 	Boot time.Time
 
@@ -151,17 +155,18 @@ func section(file []byte, c *cursor.Cursor) []byte {
 
 // The HEADER feature bits that we read.
 const (
-	featureBuildID   = 2
-	featureHostname  = 3
-	featureOSRelease = 4
-	featureVersion   = 5
-	featureArch      = 6
-	featureCPUDesc   = 8
-	featureCPUID     = 9
-	featureCmdline   = 11
-	featureEventDesc = 12
-	featureClockData = 29
-	featureMachine   = 33
+	featureBuildID    = 2
+	featureHostname   = 3
+	featureOSRelease  = 4
+	featureVersion    = 5
+	featureArch       = 6
+	featureCPUDesc    = 8
+	featureCPUID      = 9
+	featureCmdline    = 11
+	featureEventDesc  = 12
+	featureSampleTime = 21
+	featureClockData  = 29
+	featureMachine    = 33
 )
 
 var machineNames = map[elf.Machine]string{
@@ -195,6 +200,8 @@ func (h *Header) parseFeature(bit uint64, data []byte) {
 		}
 	case featureEventDesc:
 		h.parseEventNames(&c)
+	case featureSampleTime:
+		h.FirstSample, h.LastSample = c.U64(), c.U64()
 	case featureClockData:
 		c.Skip(8)
 		if wall, clock := c.U64(), c.U64(); c.OK() {
@@ -238,12 +245,18 @@ func (h *Header) addBuildID(misc uint16, body []byte) {
 	if len(bytes.Trim(id, "\x00")) == 0 {
 		return
 	}
-	h.BuildIDs[string(path)] = bytes.Clone(id)
 	// With a vmlinux at hand, perf files the kernel under that path, which no mapping names.
-	if name := string(path); Mode(misc&miscModeMask) == Kernel && strings.Contains(name, "vmlinux") {
-		h.BuildIDs[KernelName] = h.BuildIDs[name]
+	name := string(path)
+	if Mode(misc&miscModeMask) == Kernel && strings.Contains(name, "vmlinux") {
+		name = KernelName
+	}
+	ids := h.BuildIDs[name]
+	if len(ids) < maxIDsPerPath && !slices.ContainsFunc(ids, func(known []byte) bool { return bytes.Equal(known, id) }) {
+		h.BuildIDs[name] = append(ids, bytes.Clone(id))
 	}
 }
+
+const maxIDsPerPath = 256
 
 // KernelName is the path of the kernel in Header.BuildIDs, and starts that of its mapping.
 const KernelName = "[kernel.kallsyms]"

@@ -88,8 +88,8 @@ type Mmap struct {
 	Start, Length, Offset uint64
 	Executable            bool
 	Path                  []byte
-	BuildID               []byte // or else Inode, if either was recorded
-	Inode                 uint64
+	BuildID               []byte // or else the inode, if either was recorded
+	Inode, Generation     uint64
 }
 
 // Mmap decodes a RecordMmap or a RecordMmap2.
@@ -106,7 +106,7 @@ func (r *Record) Mmap() (Mmap, bool) {
 			m.BuildID = identity.Bytes(size)
 		} else {
 			identity.Skip(8)
-			m.Inode = identity.U64()
+			m.Inode, m.Generation = identity.U64(), identity.U64()
 		}
 		c.Skip(8)
 	}

@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/perfunwind/perfunwind/internal/cursor"
@@ -25,7 +26,7 @@ type File struct {
 	Progs    []elf.ProgHeader
 	Sections []*Section // by section index
 	BuildID  []byte
-	Inode    uint64 // 0 if unknown
+	Info     fs.FileInfo // nil unless opened from a path
 
 	data []byte
 	view *mmap.File
@@ -42,7 +43,7 @@ func Open(path string) (*File, error) {
 		view.Close()
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	f.Path, f.view, f.Inode = path, view, view.Inode()
+	f.Path, f.view, f.Info = path, view, view.Info
 	return f, nil
 }
 
@@ -67,6 +68,12 @@ func Parse(data []byte) (*File, error) {
 	}
 	for _, s := range headers.Sections {
 		f.Sections = append(f.Sections, f.newSection(&s.SectionHeader))
+		// Older versions of "perf inject --jit" write no program headers.
+		if len(headers.Progs) == 0 && f.Type != elf.ET_REL && s.Name == ".text" {
+			f.Progs = append(f.Progs, elf.ProgHeader{
+				Type: elf.PT_LOAD, Flags: elf.PF_R | elf.PF_X, Off: s.Offset, Vaddr: s.Addr, Filesz: s.Size, Memsz: s.Size,
+			})
+		}
 	}
 	f.BuildID = bytes.Clone(f.findBuildID())
 	return f, nil
@@ -117,14 +124,26 @@ func (f *File) Address(offset uint64) (uint64, bool) {
 	return 0, false
 }
 
-// Segment returns the loaded bytes around addr and the address of the first, or nil.
-func (f *File) Segment(addr uint64) (data []byte, start uint64) {
+// Offset is the inverse of Address.
+func (f *File) Offset(addr uint64) (uint64, bool) {
+	p, ok := f.Load(addr)
+	return p.Off + (addr - p.Vaddr), ok
+}
+
+// Load returns the header of the segment that loads addr from the file.
+func (f *File) Load(addr uint64) (elf.ProgHeader, bool) {
 	for i := range f.Progs {
 		if p := &f.Progs[i]; p.Type == elf.PT_LOAD && addr-p.Vaddr < p.Filesz {
-			if data := f.slice(p.Off, p.Filesz); data != nil {
-				return data, p.Vaddr
-			}
+			return *p, true
 		}
+	}
+	return elf.ProgHeader{}, false
+}
+
+// Segment returns the loaded bytes around addr and the address of the first, or nil.
+func (f *File) Segment(addr uint64) (data []byte, start uint64) {
+	if p, ok := f.Load(addr); ok {
+		return f.slice(p.Off, p.Filesz), p.Vaddr
 	}
 	return nil, 0
 }

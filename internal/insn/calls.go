@@ -21,6 +21,7 @@ const (
 // A Transfer is an instruction that leads to other code, or names it.
 type Transfer struct {
 	Kind     Kind
+	Addr     uint64
 	Next     uint64 // the address after it: a call's return address
 	Indirect bool
 	// Target is where it leads, without the Thumb bit. If Indirect, it is the GOT
@@ -29,7 +30,7 @@ type Transfer struct {
 }
 
 func (m *machine) transfer(e effect) (Transfer, bool) {
-	t := Transfer{Next: m.pc + e.size, Target: e.target &^ m.thumbBit()}
+	t := Transfer{Addr: m.pc, Next: m.pc + e.size, Target: e.target &^ m.thumbBit()}
 	switch e.flow {
 	case call, callIndirect:
 		t.Kind = Call

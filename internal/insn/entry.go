@@ -10,7 +10,9 @@ import (
 
 // A Frame is what a function has built by the time it reaches an instruction.
 type Frame struct {
-	Row dwarfunwind.Row
+	// Reached says that a path leads to the instruction, even if it left SP unknown.
+	Reached bool
+	Row     dwarfunwind.Row
 	// Layout is set if the frame pointer points at the function's own frame record.
 	Layout *fpwalk.Layout
 	// InLR says that the link register still holds the return address.
@@ -33,23 +35,23 @@ func (c *Code) FromEntry(entry, end, pc uint64) (Frame, bool) {
 	return f, ok
 }
 
-// Layout returns the layout of the frame record that a function builds, or nil, and
-// whether it makes a call before it has one, or with none.
-func (c *Code) Layout(entry, end uint64) (layout *fpwalk.Layout, calls bool) {
+// Prologue steps from a function's first instruction until it has built a frame record.
+// It reports false for a function that builds none before its first call.
+func (c *Code) Prologue(entry, end uint64) (Frame, bool) {
+	var f Frame
 	inside := within(entry, end)
-	search(c.start(entry), end, func(m *machine) verdict {
-		if layout = m.layout(); layout != nil {
+	ok := search(c.start(entry), end, func(m *machine) verdict {
+		if m.layout() != nil && m.built(&f) {
 			return found
 		}
 		return goOn
 	}, func(m *machine, e effect) verdict {
 		if e.flow == call || e.flow == callIndirect {
-			calls = true
 			return abandon
 		}
 		return inside(m, e)
 	})
-	return layout, calls
+	return f, ok
 }
 
 // within keeps a search from following tail calls.
@@ -109,7 +111,7 @@ func (m *machine) layout() *fpwalk.Layout {
 // built describes the frame that the path from the function's entry has made.
 func (m *machine) built(f *Frame) bool {
 	abi := m.abi
-	f.Layout, f.KeepsFP = m.layout(), m.regs[abi.FP] == original(abi.FP)
+	f.Reached, f.Layout, f.KeepsFP = true, m.layout(), m.regs[abi.FP] == original(abi.FP)
 	f.InLR = abi.LR != frame.NoReg && m.regs[abi.LR] == original(abi.LR)
 	f.Row.RA = abi.LR
 	var cfa int64 // as an offset from the first SP

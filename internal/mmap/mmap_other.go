@@ -18,6 +18,3 @@ func (f *File) Close() { f.Data = nil }
 
 // Release does nothing here: the file was read into memory.
 func (f *File) Release(from, to int) {}
-
-// Inode returns 0: this host has no inode numbers.
-func (f *File) Inode() uint64 { return 0 }

@@ -4,7 +4,6 @@ package mmap
 
 import (
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,12 +27,4 @@ func (f *File) Release(from, to int) {
 	if from, to = from/page*page, min(to, len(f.Data))/page*page; from < to {
 		_ = unix.Madvise(f.Data[from:to], unix.MADV_DONTNEED) // advice only
 	}
-}
-
-// Inode returns the file's inode number, or 0 where the host has none.
-func (f *File) Inode() uint64 {
-	if stat, ok := f.Info.Sys().(*syscall.Stat_t); ok {
-		return stat.Ino
-	}
-	return 0
 }

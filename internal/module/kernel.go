@@ -1,0 +1,150 @@
+package module
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/perfunwind/perfunwind/internal/elffile"
+	"github.com/perfunwind/perfunwind/internal/kallsyms"
+)
+
+// kernelSymbols is a kallsyms file of the recorded kernel, perhaps from another boot.
+type kernelSymbols struct {
+	*kallsyms.Table
+	path  string
+	slide uint64 // from its addresses to the recorded ones
+}
+
+func (r *Recording) loadKallsyms() *kernelSymbols {
+	k, s := r.kernelModule(), r.set
+	if k == nil {
+		return nil
+	}
+	// try reads a file. Unless it is known to be of this kernel, it must be of this boot.
+	try := func(path string, trusted bool) *kernelSymbols {
+		symbols, err := k.readKallsyms(path)
+		switch {
+		case err != nil && (!errors.Is(err, fs.ErrNotExist) || path == s.search.Kallsyms):
+			k.Note(Rejected, fmt.Sprintf("%s: %v", path, err))
+		case err == nil && (trusted || symbols.slide == 0):
+			return symbols
+		}
+		return nil
+	}
+	if s.search.Kallsyms != "" {
+		return try(s.search.Kallsyms, true)
+	}
+	paths := []string{filepath.Join(r.dir, "kcore_dir", "kallsyms")}
+	if len(k.ids) > 0 && s.search.BuildIDDir != "" {
+		paths = append(paths, s.cached(k.ids[0], "kallsyms")[0])
+	}
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			if symbols := try(path, path != paths[0]); symbols != nil {
+				return symbols
+			}
+		}
+	}
+	if may, certain := r.mayRunHere(); may {
+		return try("/proc/kallsyms", certain)
+	}
+	return nil
+}
+
+func (m *Module) readKallsyms(path string) (*kernelSymbols, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	table, err := kallsyms.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	slide, err := m.slide(table.Address)
+	return &kernelSymbols{table, path, slide}, err
+}
+
+// slide returns how far the recorded kernel lay from where a symbol table has
+// it, or an error if the table's landmarks show that it is another kernel's.
+func (m *Module) slide(address func(name string) (uint64, bool)) (uint64, error) {
+	const (
+		largest   = 1 << 30 // older versions of perf let the kernel reach to the end of the address space
+		alignment = 64 << 10
+	)
+	landmark, ok := address(m.Landmark)
+	switch {
+	case m.LandmarkAddr == 0:
+		return 0, errors.New("the recording hides the kernel's address: record as root, or with kernel.kptr_restrict=0")
+	case !ok:
+		return 0, fmt.Errorf("it is of another kernel: it has no %s", m.Landmark)
+	}
+	slide := m.LandmarkAddr - landmark
+	endsThere := func(name string) bool { end, ok := address(name); return ok && end+slide == m.End }
+	if slide%alignment != 0 {
+		return 0, fmt.Errorf("it is of another kernel: %s is elsewhere", m.Landmark)
+	}
+	// An end on a page boundary may be only the start of the first module.
+	if m.End-m.Start < largest && (m.End%4096 != 0 || m.End-m.Start < 128<<20) &&
+		!slices.ContainsFunc([]string{"_etext", "_edata", "_end"}, endsThere) {
+		return 0, errors.New("it is of another kernel: the size of the code differs")
+	}
+	return slide, nil
+}
+
+// findVmlinux opens the file that the user named. A kernel's debug information
+// is too slow to read for it to be looked for unasked.
+func (m *Module) findVmlinux() *elffile.File {
+	path := m.rec.set.search.Vmlinux
+	if path == "" {
+		return nil
+	}
+	return m.first(slices.Values([]string{path}), func(f *elffile.File) (err error) {
+		if len(m.ids) > 0 {
+			if err := m.checkID(f); err != nil {
+				return err
+			}
+		}
+		if m.Slide, err = m.slide(f.SymbolAddress); err != nil && len(m.ids) > 0 && m.LandmarkAddr != 0 {
+			if landmark, ok := f.SymbolAddress(m.Landmark); ok { // the build id has settled whose it is
+				m.Slide, err = m.LandmarkAddr-landmark, nil
+			}
+		}
+		return err
+	})
+}
+
+// Kallsyms returns the path of the file that names the module's kernel code, or "".
+func (m *Module) Kallsyms() string {
+	if k := m.rec.kallsyms(); k != nil {
+		return k.path
+	}
+	return ""
+}
+
+// KernelNames returns the function that names addresses in kernel code from kallsyms.
+func (m *Module) KernelNames() func(addr uint64) (string, bool) {
+	if m.Kind == KernelCode {
+		return func(uint64) (string, bool) { return m.Path, true }
+	}
+	k := m.rec.kallsyms()
+	if k == nil {
+		return func(uint64) (string, bool) { return "", false }
+	}
+	name, slide := "", k.slide
+	if m.Kind == KernelModule {
+		name, _, _ = strings.Cut(strings.Trim(m.Name(), "[]"), ".ko")
+		// Each module has a slide of its own, and its code starts with its first function.
+		const page = 4096
+		start, _ := k.ModuleStart(name)
+		slide = m.Start&^(page-1) - start&^(page-1)
+		if k.slide == 0 && start >= m.Start && start-m.Start < page {
+			slide = 0
+		}
+	}
+	return func(addr uint64) (string, bool) { return k.Find(name, addr-slide) }
+}

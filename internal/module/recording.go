@@ -1,0 +1,125 @@
+package module
+
+import (
+	"bytes"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/perfdata"
+)
+
+// A Recording turns one recording's mappings into modules.
+type Recording struct {
+	set     *Set
+	reader  *perfdata.Reader
+	arch    frame.Arch
+	clock   perfdata.Clock
+	dir     string    // where the recording lies, or ""
+	written time.Time // when it was last written, or zero
+
+	kallsyms func() *kernelSymbols
+
+	mu     sync.Mutex
+	kernel *Module
+}
+
+// Recording returns the view of a recording that lies in dir and was last written at the given time.
+func (s *Set) Recording(reader *perfdata.Reader, dir string, written time.Time) *Recording {
+	r := &Recording{set: s, reader: reader, arch: reader.Arch(), dir: dir, written: written, clock: reader.Clock()}
+	r.kallsyms = sync.OnceValue(r.loadKallsyms)
+	return r
+}
+
+// anonymous has the starts of the names of mappings that have no file.
+var anonymous = []string{
+	"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "/memfd:", "[stack", "[heap]", "[anon", "//toolong", "//enomem",
+}
+
+// User returns the module of an executable mapping in a process, or nil if it is anonymous memory.
+func (r *Recording) User(m *perfdata.Mmap) *Module {
+	name := strings.TrimSuffix(string(m.Path), " (deleted)")
+	switch {
+	case name == "" || slices.ContainsFunc(anonymous, func(prefix string) bool { return strings.HasPrefix(name, prefix) }):
+		return nil
+	case name == "[vdso]":
+		return r.vdso(m)
+	case name[0] == '[':
+		return r.set.Opaque(name)
+	}
+	ids := r.ids(m, string(m.Path), name)
+	k := key{path: name, inode: m.Inode, generation: m.Generation, hostname: r.reader.Hostname}
+	if len(ids) == 1 {
+		k.id = string(ids[0])
+	}
+	return r.set.shared(k, func() *Module {
+		return &Module{
+			Kind: File, Path: name, rec: r, ids: ids,
+			pid: m.PID, inode: m.Inode, generation: m.Generation, offset: m.Offset, length: m.Length,
+		}
+	})
+}
+
+// ids returns the build id in a mapping, or else those that the header has for the first of names.
+func (r *Recording) ids(m *perfdata.Mmap, names ...string) [][]byte {
+	if len(bytes.Trim(m.BuildID, "\x00")) > 0 {
+		return [][]byte{bytes.Clone(m.BuildID)}
+	}
+	for _, name := range names {
+		if ids := r.reader.BuildIDs[name]; ids != nil {
+			return ids
+		}
+	}
+	return nil
+}
+
+func (r *Recording) vdso(m *perfdata.Mmap) *Module {
+	name, compat := "[vdso]", r.arch.ABI().WordSize == 8 && m.Start < 1<<32
+	if compat {
+		name = "[vdso32]"
+	}
+	ids := r.ids(m, name)
+	k := key{path: name, id: fmt.Sprint(ids, r.reader.Kernel, r.arch)}
+	return r.set.shared(k, func() *Module {
+		return &Module{Kind: VDSO, Path: "[vdso]", rec: r, ids: ids, compat: compat, length: m.Length}
+	})
+}
+
+// JIT returns a new module for a process's anonymous code, with the path of its jitdump file or "".
+func (r *Recording) JIT(pid int32, dumpPath string) *Module {
+	m := &Module{Kind: JIT, Path: "[jit]", rec: r, pid: pid}
+	m.jit = newJITFiles(m, dumpPath)
+	return r.set.add(m)
+}
+
+// IsJITDump reports whether a mapping is the one by which a JIT announces its jitdump file.
+func IsJITDump(m *perfdata.Mmap) bool {
+	return bytes.HasSuffix(m.Path, []byte(".dump")) && strings.HasPrefix(path.Base(string(m.Path)), "jit-")
+}
+
+// Kernel returns the module of a mapping in the kernel.
+func (r *Recording) Kernel(m *perfdata.Mmap) *Module {
+	name := string(m.Path)
+	k := &Module{Kind: KernelModule, Path: name, rec: r, Start: m.Start, End: m.Start + m.Length}
+	if landmark, ok := strings.CutPrefix(name, perfdata.KernelName); ok {
+		k.Kind, k.Path, k.Landmark, k.LandmarkAddr = Kernel, perfdata.KernelName, landmark, m.Offset
+	}
+	k.ids = r.ids(m, k.Path)
+	k = r.set.shared(key{path: name, id: fmt.Sprint(k.ids, k.Start, k.End), hostname: r.reader.Hostname},
+		func() *Module { return k })
+	if k.Kind == Kernel {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.kernel = k
+	}
+	return k
+}
+
+// KernelCode returns the module of a BPF program or other code that the kernel made.
+func (r *Recording) KernelCode(k *perfdata.Ksymbol) *Module {
+	return r.set.add(&Module{Kind: KernelCode, Path: k.Name, rec: r, Start: k.Start, End: k.Start + k.Length})
+}
