@@ -1,0 +1,107 @@
+package replay
+
+import (
+	"context"
+	"sync"
+
+	"github.com/perfunwind/perfunwind/internal/work"
+)
+
+type batch[T any] struct {
+	items   []Item
+	out     T
+	serial  int
+	release func()
+}
+
+type run[T any] struct {
+	source  *Source
+	collect func([]Item, *T)
+	free    chan *batch[T] // its size bounds how far workers run ahead of a slow one
+
+	reading sync.Mutex
+	read    int // batches so far
+	ended   bool
+
+	handing    sync.Mutex
+	done       map[int]*batch[T]
+	collected  int
+	collecting bool
+}
+
+// Run plays a source to the given number of workers. Each gets its function
+// from newWorker, and that fills in a T for each batch; Ts are reused. collect
+// sees one batch at a time, in order, so what it builds does not depend on jobs.
+func Run[T any](ctx context.Context, source *Source, jobs int, newWorker func() func([]Item, *T), collect func([]Item, *T)) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	r := &run[T]{source: source, collect: collect, free: make(chan *batch[T], jobs+2), done: map[int]*batch[T]{}}
+	for range cap(r.free) {
+		r.free <- new(batch[T])
+	}
+	source.Reader.Checkpoint()
+	_ = work.Each(jobs, jobs, func(int) { // the guard inside has the errors
+		if err := work.Guard(func() { r.work(ctx, newWorker()) }); err != nil {
+			cancel(err)
+		}
+	})
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	return source.Reader.Err()
+}
+
+func (r *run[T]) work(ctx context.Context, walk func([]Item, *T)) {
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case b := <-r.free:
+			if !r.fill(b) {
+				r.free <- b
+				return
+			}
+			walk(b.items, &b.out)
+			r.handIn(b)
+		}
+	}
+}
+
+func (r *run[T]) fill(b *batch[T]) bool {
+	r.reading.Lock()
+	defer r.reading.Unlock()
+	if r.ended {
+		return false
+	}
+	r.ended = true // and stays so if reading faults
+	items, more := r.source.read(b.items[:0])
+	b.items, b.serial, b.release = items, r.read, r.source.Reader.Checkpoint()
+	r.read, r.ended = r.read+1, !more
+	if r.source.Progress != nil {
+		r.source.Progress(r.source.Reader.Progress())
+	}
+	return true
+}
+
+// handIn leaves a batch for its turn. Unless another worker is at it, it then collects all whose turn has come.
+func (r *run[T]) handIn(b *batch[T]) {
+	r.handing.Lock()
+	r.done[b.serial] = b
+	for !r.collecting && r.done[r.collected] != nil {
+		b = r.done[r.collected]
+		delete(r.done, r.collected)
+		r.collecting = true
+		r.handing.Unlock()
+
+		r.collect(b.items, &b.out)
+
+		r.handing.Lock()
+		r.collecting = false
+		r.collected++
+		r.handing.Unlock()
+
+		b.release() // a system call, which need not hold up the next batch
+		r.free <- b
+		r.handing.Lock()
+	}
+	r.handing.Unlock()
+}

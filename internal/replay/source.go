@@ -1,0 +1,189 @@
+// Package replay plays a recording to workers: one at a time they take the next
+// batch of samples, each with its address space as it then was; in parallel they
+// walk them; and in the recording's order they hand in the results.
+package replay
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"github.com/perfunwind/perfunwind/internal/space"
+	"github.com/perfunwind/perfunwind/internal/walk"
+	"github.com/perfunwind/perfunwind/perfdata"
+)
+
+// An Item is a sample, or if the Source asks for them, a context switch or an exit.
+type Item struct {
+	walk.Input
+	Thread *space.Thread
+	// Deltas, if not nil, takes the place of the sample's event and period: see readCounters.
+	Deltas []Delta
+}
+
+// A Delta is how far an event's counter has moved since it was last read.
+type Delta struct {
+	Event  *perfdata.Event
+	Amount uint64
+}
+
+// IsSample reports whether the item is a sample.
+func (it *Item) IsSample() bool { return it.Record.Type == perfdata.RecordSample }
+
+// A Source follows a recording's time order and address spaces.
+type Source struct {
+	Reader  *perfdata.Reader
+	Tracker *space.Tracker
+	// Keep, if set, chooses the items. It is called for one at a time, in order.
+	Keep func(*Item) bool
+	// Switches asks for context switches and exits as well as samples.
+	Switches bool
+	// Progress, if set, is called after each batch is read.
+	Progress func(done, total int64)
+
+	lostRecords, lostSamples uint64
+	held                     map[int32][]heldSample // by thread
+	heldCount                int
+	totals                   map[counter]uint64
+	scratch                  perfdata.Sample
+}
+
+type counter struct {
+	id  uint64
+	tid int32
+}
+
+// A heldSample waits for the user part of its call chain.
+type heldSample struct {
+	Item
+	cookie uint64
+}
+
+// maxHeld bounds the samples that wait. They wait only while their thread stays in the kernel.
+const maxHeld = 1 << 18
+
+// Lost returns how many samples perf lost. It reports a loss when it happens
+// and newer versions again in a closing total, so the two are not added.
+func (s *Source) Lost() uint64 { return max(s.lostRecords, s.lostSamples) }
+
+// Limits on a batch: enough to make handing it over cheap, and little enough to stay in the CPU's cache.
+const (
+	batchItems = 1024
+	batchBytes = 4 << 20
+)
+
+// read appends the next batch to items, and reports whether more may follow.
+func (s *Source) read(items []Item) ([]Item, bool) {
+	for size := 0; len(items) < batchItems && size < batchBytes; {
+		r := s.Reader.Next()
+		if r == nil {
+			return s.releaseAll(items), false
+		}
+		size += len(r.Body)
+		switch r.Type {
+		case perfdata.RecordSample:
+			items = s.sample(items, r)
+		case perfdata.RecordSwitch, perfdata.RecordSwitchCPUWide, perfdata.RecordExit:
+			if s.Switches {
+				items = s.add(items, r, r.PID, r.TID)
+			}
+		case perfdata.RecordLost:
+			s.lostRecords += r.Lost()
+		case perfdata.RecordLostSamples:
+			s.lostSamples += r.Lost()
+		case perfdata.RecordDeferredChain:
+			items = s.release(items, r)
+		default:
+			s.Tracker.Apply(r)
+		}
+	}
+	return items, true
+}
+
+func (s *Source) add(items []Item, r *perfdata.Record, pid, tid int32) []Item {
+	thread, addresses := s.Tracker.Thread(pid, tid)
+	items = append(items, Item{Input: walk.Input{Record: *r, Space: addresses, Kernel: s.Tracker.Kernel()}, Thread: thread})
+	if s.Keep != nil && !s.Keep(&items[len(items)-1]) {
+		return items[:len(items)-1]
+	}
+	return items
+}
+
+func (s *Source) sample(items []Item, r *perfdata.Record) []Item {
+	pid, tid := r.PID, r.TID
+	if r.Event.IsOffCPU() && r.Sample(&s.scratch) {
+		if wait, ok := s.scratch.OffCPU(); ok {
+			pid, tid = wait.PID, wait.TID
+		}
+	}
+	n, deltas := len(items), s.readCounters(r) // of every sample, kept or not
+	if items = s.add(items, r, pid, tid); len(items) == n {
+		return items
+	}
+	if items[n].Deltas = deltas; !r.Event.Deferred || !r.Sample(&s.scratch) {
+		return items
+	}
+	chains := s.scratch.Chains(r.Mode())
+	if !chains.Deferred {
+		return items
+	}
+	held := heldSample{items[n], chains.Cookie}
+	held.Record.Body = bytes.Clone(r.Body) // it may outlast the reader's buffer
+	if s.held == nil {
+		s.held = map[int32][]heldSample{}
+	}
+	s.held[tid] = append(s.held[tid], held)
+	if s.heldCount++; s.heldCount > maxHeld {
+		return s.releaseAll(items[:n])
+	}
+	return items[:n]
+}
+
+// readCounters serves leader sampling, where one event's sample reads the
+// counters of its whole group. Each that has moved has a sample of that weight.
+func (s *Source) readCounters(r *perfdata.Record) []Delta {
+	if !r.Event.Has(perfdata.SampleRead) || !r.Sample(&s.scratch) || !s.scratch.HasCounters() {
+		return nil
+	}
+	if s.totals == nil {
+		s.totals = map[counter]uint64{}
+	}
+	deltas := make([]Delta, 0, 2)
+	for id, total := range s.scratch.Counters() {
+		e, key := s.Reader.EventByID(id), counter{id: id}
+		if r.Event.Inherit {
+			key.tid = r.TID
+		}
+		if last := s.totals[key]; e != nil && total != last {
+			if s.totals[key] = total; total < last { // a new thread with an old id
+				last = 0
+			}
+			deltas = append(deltas, Delta{e, total - last})
+		}
+	}
+	return deltas
+}
+
+// release lets a thread's held samples go, completing those that a deferred chain belongs to.
+func (s *Source) release(items []Item, r *perfdata.Record) []Item {
+	cookie, chain, ok := r.DeferredChain()
+	for _, held := range s.held[r.TID] {
+		if ok && held.cookie == cookie {
+			held.UserChain = chain
+		}
+		items = append(items, held.Item)
+		s.heldCount--
+	}
+	delete(s.held, r.TID)
+	return items
+}
+
+func (s *Source) releaseAll(items []Item) []Item {
+	for _, tid := range slices.Sorted(maps.Keys(s.held)) {
+		for _, held := range s.held[tid] {
+			items = append(items, held.Item)
+		}
+	}
+	s.held, s.heldCount = nil, 0
+	return items
+}

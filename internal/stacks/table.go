@@ -1,0 +1,126 @@
+// Package stacks counts distinct stacks in flat tables that hold no pointers,
+// so that the garbage collector never has to read them.
+package stacks
+
+import (
+	"slices"
+
+	"github.com/perfunwind/perfunwind/frame"
+)
+
+// A Key is what tells two stacks with the same frames apart.
+type Key struct {
+	Thread uint32
+	Series uint16 // the event, or whatever else is being counted
+	End    frame.End
+	Guess  uint8
+}
+
+// A Stack is an entry of a Table.
+type Stack struct {
+	Key
+	Count, Weight int64
+
+	at, length uint32 // of its frames: chunk and offset in one, and how many
+}
+
+// A Table is a set of stacks in the order in which they were first added. The zero value is empty.
+type Table struct {
+	stacks [][]Stack  // in chunks, so that growing copies nothing
+	frames [][]uint32 // likewise
+	slots  []slot
+	len    int
+}
+
+type slot struct {
+	hash  uint32
+	index uint32 // plus one
+}
+
+const (
+	stackBits = 10
+	frameBits = 16 // a chunk holds the deepest stack
+)
+
+// Hash hashes a stack's frames. It is apart from Add so that workers can do it in parallel.
+func Hash(frames []uint32) uint64 {
+	h := uint64(len(frames))
+	for ; len(frames) >= 2; frames = frames[2:] {
+		h = mix(h ^ (uint64(frames[0]) | uint64(frames[1])<<32))
+	}
+	if len(frames) == 1 {
+		h = mix(h ^ uint64(frames[0]))
+	}
+	return h
+}
+
+func mix(h uint64) uint64 {
+	h *= 0x9e3779b97f4a7c15
+	return h ^ h>>29
+}
+
+// Len returns the number of distinct stacks.
+func (t *Table) Len() int { return t.len }
+
+// At returns the i-th stack.
+func (t *Table) At(i int) *Stack { return &t.stacks[i>>stackBits][i&(1<<stackBits-1)] }
+
+// Frames returns a stack's frames, which belong to the table.
+func (t *Table) Frames(s *Stack) []uint32 {
+	return t.frames[s.at>>frameBits][s.at&(1<<frameBits-1):][:s.length]
+}
+
+// Truncate keeps only a stack's first n frames. It may then equal another stack.
+func (s *Stack) Truncate(n int) { s.length = min(s.length, uint32(n)) }
+
+// Add returns the entry of a stack, which it makes if need be. hash is Hash(frames).
+// The entry never moves, and is the caller's to count in.
+func (t *Table) Add(key Key, frames []uint32, hash uint64) *Stack {
+	if t.len >= len(t.slots)/2 {
+		t.grow()
+	}
+	extra := uint64(key.Thread) | uint64(key.Series)<<32 | uint64(key.End)<<48 | uint64(key.Guess)<<56
+	short := uint32(mix(mix(hash^extra)) >> 32)
+	for i := short; ; i++ {
+		s := &t.slots[i&uint32(len(t.slots)-1)]
+		if s.index == 0 {
+			*s = slot{short, uint32(t.len + 1)}
+			return t.append(key, frames)
+		}
+		if s.hash == short {
+			if known := t.At(int(s.index - 1)); known.Key == key && slices.Equal(t.Frames(known), frames) {
+				return known
+			}
+		}
+	}
+}
+
+func (t *Table) append(key Key, frames []uint32) *Stack {
+	if n := len(t.frames); n == 0 || len(t.frames[n-1])+len(frames) >= 1<<frameBits {
+		t.frames = append(t.frames, make([]uint32, 0, max(1<<frameBits, len(frames))))
+	}
+	last := len(t.frames) - 1
+	at := uint32(last<<frameBits | len(t.frames[last]))
+	t.frames[last] = append(t.frames[last], frames...)
+
+	if t.len>>stackBits == len(t.stacks) {
+		t.stacks = append(t.stacks, make([]Stack, 1<<stackBits))
+	}
+	s := t.At(t.len)
+	*s = Stack{Key: key, at: at, length: uint32(len(frames))}
+	t.len++
+	return s
+}
+
+func (t *Table) grow() {
+	old := t.slots
+	t.slots = make([]slot, max(2*len(old), 1024))
+	for _, s := range old {
+		for i := s.hash; s.index != 0; i++ {
+			if free := &t.slots[i&uint32(len(t.slots)-1)]; free.index == 0 {
+				*free = s
+				break
+			}
+		}
+	}
+}

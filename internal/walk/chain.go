@@ -1,0 +1,165 @@
+package walk
+
+import (
+	"cmp"
+
+	"github.com/perfunwind/perfunwind/dwarfunwind"
+	"github.com/perfunwind/perfunwind/fpwalk"
+	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/module"
+	"github.com/perfunwind/perfunwind/perfdata"
+)
+
+// chainLimit is the most addresses that the kernel puts in an event's chains.
+func chainLimit(e *perfdata.Event) int { return cmp.Or(e.MaxStack, 127) }
+
+// chainEnd says what it means that a chain ends in a frame.
+func chainEnd(last *dwarfunwind.Entry) frame.End {
+	if end := last.Rule.End(); end == frame.Root || end == frame.GoSystemStack || end == frame.NoBinary {
+		return end
+	}
+	return frame.NoFramePointer
+}
+
+// recordedChain takes the user frames from the chain that the kernel followed.
+// In Auto it repairs the gaps that the code proves to be there.
+func (w *Walker) recordedChain(chains perfdata.Chains) frame.End {
+	chain, method := chains.User, w.sites.method
+	last := w.entry(chain.At(0), Exact)
+	if last == nil {
+		return w.unmapped()
+	}
+	w.push(last)
+	if method == Tables {
+		return frame.NoCallGraph
+	}
+	arch := w.kernel
+	if arch == frame.ARM64 && w.in.Space.Is32Bit() {
+		arch = frame.ARM // there may be no registers to tell a 32-bit task by
+	}
+	distance := back(arch)
+
+	if lr, ok := w.sampled.Get(frame.ARM64.ABI().LR); ok && arch == frame.ARM64 && w.shape(last.ID) == Frameless &&
+		w.facts[last.ID].inLR && method == Auto {
+		if caller := w.entry(lr&w.mask-distance, Return); caller != nil {
+			w.push(caller)
+			last = caller
+		}
+	}
+	for i := 1; i < chain.Len(); i++ {
+		// The kernel follows only APCS frames, and makes junk of all others.
+		if arch == frame.ARM && w.layoutOf(w.sites.At(last.ID).Module) != &fpwalk.Layouts(arch)[0] {
+			return frame.NoFramePointer
+		}
+		e := w.entry(chain.At(i)&w.mask-distance, Return)
+		if e == nil || last.Rule.End() == frame.Root {
+			return chainEnd(last)
+		}
+		if method == Auto && w.shape(last.ID) > Framed {
+			// Code without a frame record may have had anything in the register.
+			if w.rootAt == len(w.Frames) || !w.followsCall(e) {
+				return frame.NoFramePointer
+			}
+			w.repair(last.ID, e.ID)
+		}
+		w.push(e)
+		last = e
+	}
+	if end := chainEnd(last); end == frame.Root || chain.Len()+chains.Kernel.Len() < chainLimit(w.in.Record.Event) {
+		return end
+	}
+	return frame.ChainLimit
+}
+
+// branchStack takes the user frames from the CPU's record of the calls that have not returned.
+func (w *Walker) branchStack(chain perfdata.Words, inKernel bool) frame.End {
+	leaf := w.Sample.IP
+	if inKernel && chain.Len() == 0 {
+		return frame.NoCallGraph
+	} else if inKernel {
+		leaf = chain.At(0)
+	}
+	if w.leafOnly(leaf) == frame.Unmapped {
+		return frame.Unmapped
+	}
+	for i, branches := 0, w.Sample.Branches; i < branches.Len(); i += 3 {
+		e := w.entry(branches.At(i), Exact) // the call instruction itself
+		if e == nil {
+			return frame.Unmapped
+		}
+		if w.push(e); e.Rule.End() == frame.Root {
+			return frame.Root
+		}
+	}
+	return frame.BranchLimit
+}
+
+// plainChain follows frame pointers through the stack copy as a kernel would, looking at no code.
+// 32-bit ARM has no one layout, so there each binary's own is used.
+func (w *Walker) plainChain() frame.End {
+	e := w.entry(w.core.PC, Exact)
+	if e == nil {
+		return w.unmapped()
+	}
+	layout := &fpwalk.Layouts(w.arch)[0]
+	if w.arch == frame.ARM && w.in.Space.Program != nil {
+		layout = cmp.Or(w.layoutOf(w.in.Space.Program), layout)
+	}
+	for {
+		if w.push(e); w.Track {
+			w.Steps = append(w.Steps, Step{Site: e.ID, Core: w.core})
+		}
+		if e.Rule.End() == frame.Root {
+			return frame.Root
+		}
+		if w.arch == frame.ARM {
+			layout = cmp.Or(w.layoutOf(w.sites.At(e.ID).Module), layout)
+		}
+		if end := layout.Step(&w.core, &w.stack); end == frame.NoFramePointer {
+			return chainEnd(e)
+		} else if end != frame.Continue {
+			if e.Rule.End() == frame.GoSystemStack {
+				return frame.GoSystemStack
+			}
+			return end
+		}
+		caller := w.entry(w.core.PC&w.mask-back(w.arch), Return)
+		if caller == nil {
+			return chainEnd(e)
+		}
+		e = caller
+	}
+}
+
+// layoutOf returns the frame layout that most of a 32-bit ARM binary's functions have, or nil.
+func (w *Walker) layoutOf(m *module.Module) *fpwalk.Layout {
+	layout, known := w.layouts[m]
+	if b := m.Binary(); !known && b != nil {
+		m.Guard(func() { layout = commonLayout(b) })
+		w.layouts[m] = layout
+	}
+	return layout
+}
+
+func commonLayout(b *module.Binary) (best *fpwalk.Layout) {
+	const enough = 256
+	votes, functions := map[*fpwalk.Layout]int{}, 0
+	for s := range b.Symbols() {
+		if s.End == s.Start {
+			continue
+		}
+		if built, ok := b.Code.Prologue(b.WithMode(s.Start), s.End); ok {
+			if votes[built.Layout]++; votes[built.Layout] > votes[best] {
+				best = built.Layout
+			}
+		}
+		if functions++; functions == enough {
+			break
+		}
+	}
+	// Any binary has a few functions that need a frame pointer for alloca.
+	if 4*votes[best] < functions {
+		return nil
+	}
+	return best
+}

@@ -1,0 +1,265 @@
+package walk
+
+import (
+	"github.com/perfunwind/perfunwind/dwarfunwind"
+	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/insn"
+	"github.com/perfunwind/perfunwind/internal/module"
+)
+
+// Marks on a Rule, each of which takes its frame off the fast path.
+const (
+	markRoot    = 1 << iota // main, or a thread's entry in libc
+	markDoubted             // inferred from instructions: the return address must follow a call
+	markRecord              // the frame pointer must be seen to point at the frame's record
+	markChain               // JIT code: follow the frame pointer
+	// Never on rules, only on the step that led to a frame:
+	markTrack   // the walker is keeping every step
+	markScanned // it was a guess
+	markLoose   // it left SP unknown
+)
+
+// A description is how to unwind from a site, and where that came from.
+type description struct {
+	row    dwarfunwind.Row
+	abi    *frame.ABI
+	end    frame.End // if set, there is no row
+	source string
+	marks  uint8
+	shift  uint8
+}
+
+func (d *description) rule() dwarfunwind.Rule {
+	rule := dwarfunwind.Stop(d.end)
+	if d.end == frame.Continue {
+		rule = d.row.Rule(d.abi)
+	}
+	rule.Marks = d.marks
+	return rule
+}
+
+// resolve works out how to unwind from a site. It runs once for each, but for
+// the few whose whole row is needed later.
+func (s *Sites) resolve(site Site, d *description) {
+	m := site.Module
+	*d = description{end: frame.NoUnwindInfo}
+	switch {
+	case site.Kind == Function:
+	case m.IsJIT():
+		if s.method != Tables {
+			d.marks, d.source = markChain, "frame pointer"
+			d.jitPrologue(site)
+		}
+	case m.Kind == module.File || m.Kind == module.VDSO:
+		m.Guard(func() {
+			p, end := site.place()
+			if end == frame.Continue {
+				d.abi = p.Arch.ABI()
+				end = d.choose(&p, m, s.method != Tables)
+			}
+			d.end = end
+		})
+	}
+}
+
+// choose tries the methods in the order in which they can be trusted.
+func (d *description) choose(p *place, m *module.Module, infer bool) frame.End {
+	if f, ok := p.Go.Find(p.addr); ok {
+		if end, ok := d.fromGo(p, &f); ok {
+			d.source = sourceGo
+			return end
+		}
+	}
+	if p.IsRoot(p.addr) || m.IsLibc() && startsThreads(p) {
+		d.marks |= markRoot
+	}
+	// ARM's tables run on over whatever follows, so code that is known by sight goes first there.
+	isARM := d.abi.LR != frame.NoReg
+	if isARM && d.bySight(p) {
+		return frame.Continue
+	}
+	source, start, end := tableRow(p.Binary, p.addr, &d.row)
+	entry := p.File.Entry &^ p.thumb()
+	switch {
+	case source != "" && d.row.Signal:
+		d.source = source
+		d.nameReturnAddress(p)
+		return frame.Continue
+	case source != "" && start == entry && source != sourceEHABI, source == "" && inEntry(p, entry):
+		d.source = "the program's entry"
+		return frame.Root
+	case m.IsLibc() && (source == "" || end == p.pc&^p.thumb()) && isPlanted(p):
+		d.source = "the start of a context"
+		d.nameReturnAddress(p)
+		return frame.Root
+	case source != "":
+		if d.source = source; p.kind == Exact && (isARM || isRealigned(&d.row, d.abi)) {
+			d.refresh(p)
+		}
+		return frame.Continue
+	case !isARM && d.bySight(p), infer && d.fromCode(p):
+		return frame.Continue
+	}
+	d.source = "nothing"
+	return frame.NoUnwindInfo
+}
+
+const (
+	sourceEHABI = ".ARM.exidx"
+	sourceGo    = "Go's tables"
+)
+
+// tableRow looks an address up in the unwind tables. It returns which had it, or "", and the range of the entry.
+func tableRow(b *module.Binary, addr uint64, row *dwarfunwind.Row) (source string, start, end uint64) {
+	if fde, section, ok := b.FDE(addr); ok && fde.Row(addr, row) == nil {
+		return section, fde.Start, fde.End
+	}
+	if b.EHABI != nil {
+		if e, ok := b.EHABI.Find(addr); ok && e.Row(row) == nil {
+			return sourceEHABI, e.Start, e.End
+		}
+	}
+	return "", 0, 0
+}
+
+// nameReturnAddress is for a return address that was put on the stack by something other than a call.
+func (d *description) nameReturnAddress(p *place) {
+	if p.kind == Return {
+		d.shift = uint8(back(p.Arch))
+	}
+}
+
+// bySight recognises signal trampolines and PLT stubs, which often have no tables.
+func (d *description) bySight(p *place) bool {
+	if p.Code.Sigreturn(p.pc&^p.thumb(), &d.row) {
+		d.source = "signal trampoline"
+		d.nameReturnAddress(p)
+		return true
+	}
+	if _, ok := p.Stub(p.addr); ok && p.kind == Exact {
+		d.source, d.row = "PLT stub", p.Code.InStub(p.pc).Row
+		return true
+	}
+	return false
+}
+
+// refresh replaces a table's row in the innermost frame, where it can be stale:
+// EHABI describes no prologue or epilogue, clang 14 on arm64 neither, and GCC
+// is off by an instruction or two where it realigns the stack.
+func (d *description) refresh(p *place) {
+	if d.row.Reg(d.row.RA).How == dwarfunwind.Undefined {
+		return
+	}
+	f, _ := p.Function(p.addr)
+	atCall := func(addr uint64, row *dwarfunwind.Row) bool {
+		source, _, _ := tableRow(p.Binary, addr, row)
+		return source != ""
+	}
+	var fresh dwarfunwind.Row
+	if p.Code.Forward(insn.Query{PC: p.pc, End: f.End, AtCall: atCall}, &fresh) {
+		d.row, d.source = fresh, d.source+" and instructions"
+	} else if entry, end, ok := p.entry(); ok && d.source == sourceEHABI {
+		if built, ok := p.Code.FromEntry(entry, end, p.pc); ok {
+			d.row, d.source = built.Row, "instructions"
+		}
+	}
+}
+
+// isRealigned reports whether a row is from the prologue or epilogue of a
+// frame that GCC realigned, which keeps its CFA in a scratch register.
+func isRealigned(row *dwarfunwind.Row, abi *frame.ABI) bool {
+	return row.Reg(abi.FP).How == dwarfunwind.AtReg && !row.Signal
+}
+
+// fromCode proves the frame of code that has no tables from its instructions.
+//
+// On ARM, any frame that stepping can prove is accepted. On x86, where
+// instructions cannot be told from data or from the next function as surely, a
+// caller's frame is accepted only if it has a frame pointer.
+func (d *description) fromCode(p *place) bool {
+	entry, end, hasEntry := p.entry()
+	anyFrame := p.kind == Exact || d.abi.LR != frame.NoReg
+	ahead := p.Code.Forward(insn.Query{PC: p.pc, AfterCall: p.kind == Return, End: end}, &d.row)
+	proved := ahead && (anyFrame || d.row.CFA.Reg == d.abi.FP)
+	if !proved && hasEntry {
+		at := p.pc
+		if call, ok := p.Code.CallBefore(p.pc); ok && p.kind == Return {
+			at = call.Addr
+		}
+		built, ok := p.Code.FromEntry(entry, end, at)
+		if !ok && p.kind == Return {
+			// Only a switch leads here. A call is past the prologue, if that builds a frame record.
+			built, ok = p.Code.Prologue(entry, end)
+		}
+		if proved = ok && (anyFrame || built.Layout != nil); proved {
+			d.row = built.Row
+		}
+	}
+	if record := (dwarfunwind.Loc{How: dwarfunwind.AtCFA, Offset: int32(-2 * d.abi.WordSize)}); !proved && ahead {
+		// An epilogue need not use the frame pointer that the prologue set up.
+		if proved = d.row.Reg(d.abi.FP) == record; proved {
+			d.marks |= markRecord
+		}
+	}
+	if proved {
+		d.source = "instructions"
+		d.marks |= markDoubted
+	}
+	return proved
+}
+
+// inEntry reports whether a place without tables is in the code at the binary's entry point.
+func inEntry(p *place, entry uint64) bool {
+	const size = 128 // the loader's has several labels, and no symbol when stripped
+	f, known := p.Function(p.addr)
+	return entry != 0 && (known && f.Start == entry || p.addr-entry < size && (!known || !f.Sized))
+}
+
+// isPlanted reports whether a return address is a function's first instruction
+// with no call before it, as makecontext leaves at the root of a coroutine.
+func isPlanted(p *place) bool {
+	start := p.pc &^ p.thumb()
+	if fde, _, ok := p.FDE(start); p.kind != Return || !ok || fde.Start != start || fde.IsSignal() {
+		return false
+	}
+	_, afterCall := p.Code.CallBefore(p.pc)
+	return !afterCall
+}
+
+// startsThreads recognises the callers of main and of a thread's function in a
+// libc without symbols: they call through a pointer, and never return.
+func startsThreads(p *place) bool {
+	if p.kind != Return || p.HasSymtab() {
+		return false
+	}
+	call, ok := p.Code.CallBefore(p.pc)
+	if !ok || !call.Indirect || call.Target != 0 {
+		return false
+	}
+	fde, _, ok := p.FDE(p.addr)
+	if !ok {
+		return false
+	}
+	for t := range p.Code.Transfers(fde.Start|p.thumb(), fde.End) {
+		if t.Kind == insn.Return {
+			return false
+		}
+	}
+	// Nor do they leave by a tail call.
+	var row dwarfunwind.Row
+	return !p.Code.Forward(insn.Query{PC: p.pc, AfterCall: true, End: fde.End}, &row)
+}
+
+// jitPrologue uses the code in a jitdump, if there is one, to see whether an innermost frame is built yet.
+func (d *description) jitPrologue(site Site) {
+	if site.Kind != Exact {
+		return
+	}
+	code, entry, end, pc, ok := site.Module.JITCode(site.Offset)
+	if !ok {
+		return
+	}
+	if built, ok := code.FromEntry(entry, end, pc); ok && built.Layout == nil && built.KeepsFP {
+		d.row, d.abi, d.end, d.marks, d.source = built.Row, code.Arch.ABI(), frame.Continue, markDoubted, "instructions"
+	}
+}

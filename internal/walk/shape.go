@@ -1,0 +1,177 @@
+package walk
+
+import (
+	"github.com/perfunwind/perfunwind/dwarfunwind"
+	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/insn"
+)
+
+// Shape says whether the frame pointer at a site points at that frame's own
+// record. Where it does not, a chain skips the frame's caller, or breaks.
+type Shape uint8
+
+// The shapes.
+const (
+	Unsure Shape = iota // there is no code or table to tell by
+	Framed
+	Frameless
+	Signal // a signal trampoline: the chain omits the interrupted instruction
+)
+
+// facts is what a walker has found out about a site beyond its rule. Each part is worked out on first use.
+type facts struct {
+	shape              Shape
+	inLR               bool // the link register holds the return address
+	afterCall          bool
+	hasShape, hasAfter bool
+}
+
+func (w *Walker) factsOf(id uint32) *facts {
+	if int(id) >= len(w.facts) {
+		w.facts = append(w.facts, make([]facts, int(id)+1-len(w.facts))...)
+	}
+	return &w.facts[id]
+}
+
+// inspect calls f with a site's place in its binary, if it has one.
+func (s *Sites) inspect(id uint32, f func(*place)) {
+	if site := s.At(id); !site.Module.IsJIT() {
+		site.Module.Guard(func() {
+			if p, end := site.place(); end == frame.Continue {
+				f(&p)
+			}
+		})
+	}
+}
+
+// followsCall reports whether a site can be a return address, as far as its code shows.
+func (w *Walker) followsCall(e *dwarfunwind.Entry) bool {
+	f := w.factsOf(e.ID)
+	if !f.hasAfter {
+		f.hasAfter, f.afterCall = true, true
+		if e.Rule.End() != frame.Root && !e.Rule.Signal() {
+			w.sites.inspect(e.ID, func(p *place) {
+				_, afterCall := p.Code.CallBefore(p.pc)
+				f.afterCall = afterCall || p.kind != Return
+			})
+		}
+	}
+	return f.afterCall
+}
+
+func (w *Walker) shape(id uint32) Shape {
+	f := w.factsOf(id)
+	if !f.hasShape {
+		f.hasShape = true
+		w.sites.inspect(id, func(p *place) { f.shape, f.inLR = w.sites.shapeOf(p, w.sites.At(id)) })
+	}
+	return f.shape
+}
+
+func (s *Sites) shapeOf(p *place, site Site) (shape Shape, inLR bool) {
+	d := description{abi: p.Arch.ABI()}
+	abi, row := d.abi, &d.row
+	end := d.choose(p, site.Module, true)
+	if _, isGo := p.Go.Find(p.addr); isGo && p.Arch == frame.ARM64 { // its record lies below SP
+		inLR = end == frame.Continue && row.Reg(abi.LR).How == dwarfunwind.Same
+		if inLR {
+			return Frameless, true
+		}
+		return Unsure, false
+	}
+	hasRow, onX86 := end == frame.Continue, abi.LR == frame.NoReg
+	switch saved := row.Reg(abi.FP); {
+	case !hasRow && end != frame.NoUnwindInfo:
+		return Unsure, false
+	case !hasRow:
+	case row.Signal && d.source != sourceGo:
+		return Signal, false
+	case onX86 && row.CFA.Reg == abi.FP && row.CFA.How != dwarfunwind.IsExpr && d.marks&markDoubted == 0:
+		return Framed, false
+	case !onX86 && row.RA == abi.LR && row.Reg(abi.LR).How == dwarfunwind.Same && saved.How == dwarfunwind.Same:
+		return Frameless, true
+	case p.Arch != frame.ARM && saved.How == dwarfunwind.Same:
+		return Frameless, false
+	}
+
+	// The frame pointer has been saved, but that does not say what it now holds.
+	entry, limit, ok := p.entry()
+	var built insn.Frame
+	switch {
+	case ok && p.kind == Return:
+		if built, _ = p.Code.Prologue(entry, limit); built.Layout == nil && p.Arch == frame.ARM64 {
+			built, ok = p.Code.FromEntry(entry, limit, p.pc)
+		}
+	case ok:
+		built, ok = p.Code.FromEntry(entry, limit, p.pc)
+	}
+	switch {
+	case built.Layout != nil, !ok && hasRow && row.CFA.Reg == abi.FP:
+		return Framed, false
+	case !ok:
+		return Unsure, false
+	}
+	return Frameless, built.InLR
+}
+
+// Cause is why a frame breaks a frame-pointer chain.
+type Cause uint8
+
+// The causes.
+const (
+	UnknownCause Cause = iota
+	NoFramePointers
+	FramelessLeaf
+	PrologueOrEpilogue
+	SignalFrame
+	NumCauses
+)
+
+// String describes the cause.
+func (c Cause) String() string {
+	return [NumCauses]string{
+		"no code to tell by", "built without frame pointers", "frameless leaf", "prologue or epilogue", "signal frame",
+	}[c]
+}
+
+// Cause says why a site has no frame record, given that it has none.
+func (s *Sites) Cause(id uint32) Cause {
+	cause := UnknownCause
+	s.inspect(id, func(p *place) {
+		entry, end, ok := p.entry()
+		if shape, _ := s.shapeOf(p, s.At(id)); shape == Signal {
+			cause = SignalFrame
+			return
+		} else if !ok && p.kind == Exact {
+			return
+		}
+		if _, builds := p.Code.Prologue(entry, end); p.kind == Exact && (builds || buildsByTable(p)) {
+			cause = PrologueOrEpilogue
+			return
+		}
+		cause = FramelessLeaf
+		for t := range p.Code.Transfers(entry, end) {
+			if t.Kind == insn.Call {
+				cause = NoFramePointers
+			}
+		}
+		if p.kind == Return {
+			cause = NoFramePointers
+		}
+	})
+	return cause
+}
+
+// buildsByTable reports whether some row of a place's function hangs on the frame pointer.
+func buildsByTable(p *place) bool {
+	fde, _, ok := p.FDE(p.addr)
+	if !ok || p.Arch == frame.ARM {
+		return false
+	}
+	for _, row := range fde.Rows() {
+		if row.CFA.Reg == p.Arch.ABI().FP && row.CFA.How != dwarfunwind.IsExpr {
+			return true
+		}
+	}
+	return false
+}

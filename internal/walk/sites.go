@@ -1,0 +1,182 @@
+// Package walk turns a sample into a stack, choosing the best method for each frame.
+//
+// There is one walk and one rule cache for all architectures. What differs
+// among them is settled when an address is first met: see resolve.
+package walk
+
+import (
+	"iter"
+	"sync"
+
+	"github.com/perfunwind/perfunwind/dwarfunwind"
+	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/module"
+)
+
+// SiteKind says how a frame's address was come by.
+type SiteKind uint8
+
+// The kinds of site.
+const (
+	Return   SiteKind = iota // Offset is inside the call before a return address
+	Exact                    // Offset is a sampled or interrupted instruction
+	Function                 // only the function is known; Offset is its start
+)
+
+// A Site is a place in the code. A stack is a list of site ids.
+type Site struct {
+	Module *module.Module
+	Offset uint64
+	Kind   SiteKind
+	// Shift, added to Offset, gives the address to name: that of the return
+	// address itself, where no call comes before it.
+	Shift uint8
+}
+
+func (s Site) key() dwarfunwind.Key {
+	return dwarfunwind.Key{Binary: s.Module.ID<<2 | uint32(s.Kind), Offset: s.Offset}
+}
+
+// Method is which ways of unwinding may be used.
+type Method uint8
+
+// The methods.
+const (
+	Auto   Method = iota // the best for each frame
+	Tables               // unwind tables only
+	Chain                // the plain frame-pointer chain only
+)
+
+// Sites interns the sites of all walkers, with their rules. Ids depend on the
+// order in which walkers get there, so nothing in the output may follow from them.
+type Sites struct {
+	method   Method
+	cache    dwarfunwind.Cache
+	firstHit func(*module.Module)
+
+	// unmapped takes addresses that are in no mapping, and foreign those of guests and the hypervisor.
+	unmapped, foreign *module.Module
+	missingCaller     uint32
+
+	mu     sync.RWMutex
+	chunks [][]Site // which never move
+	hit    map[*module.Module]bool
+}
+
+const siteChunk = 1 << 12
+
+// MissingCaller is the name of the frame that stands for a known gap in a stack.
+const MissingCaller = "[missing caller]"
+
+// NewSites returns an empty set of sites for walks by a method.
+// firstHit is told of each module when its first site is added, and must not block.
+func NewSites(modules *module.Set, method Method, firstHit func(*module.Module)) *Sites {
+	s := &Sites{
+		method: method, firstHit: firstHit, hit: map[*module.Module]bool{},
+		unmapped: modules.Opaque("[unknown]"), foreign: modules.Opaque("[guest]"),
+	}
+	s.missingCaller = s.entry(Site{Module: modules.Opaque(MissingCaller), Kind: Function}).ID
+	return s
+}
+
+// Len returns the number of sites.
+func (s *Sites) Len() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return (len(s.chunks)-1)*siteChunk + len(s.chunks[len(s.chunks)-1])
+}
+
+// At returns the site with an id.
+func (s *Sites) At(id uint32) Site {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.chunks[id/siteChunk][id%siteChunk]
+}
+
+// All yields the sites by id. No walk may be under way.
+func (s *Sites) All() iter.Seq2[uint32, Site] {
+	return func(yield func(uint32, Site) bool) {
+		for i, chunk := range s.chunks {
+			for j, site := range chunk {
+				if !yield(uint32(i*siteChunk+j), site) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *Sites) entry(site Site) *dwarfunwind.Entry {
+	if e := s.cache.Get(site.key()); e != nil {
+		return e
+	}
+	return s.add(site)
+}
+
+func (s *Sites) add(site Site) *dwarfunwind.Entry {
+	var d description
+	s.resolve(site, &d)
+	site.Shift = d.shift
+	return s.cache.Add(site.key(), d.rule(), func(id uint32) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if id%siteChunk == 0 {
+			s.chunks = append(s.chunks, make([]Site, 0, siteChunk))
+		}
+		s.chunks[id/siteChunk] = append(s.chunks[id/siteChunk], site)
+		if !s.hit[site.Module] {
+			s.hit[site.Module] = true
+			s.firstHit(site.Module)
+		}
+	})
+}
+
+// A place is a site in the terms of its binary.
+type place struct {
+	*module.Binary
+	kind SiteKind
+	addr uint64 // the site's link-time address, for tables
+	pc   uint64 // the instruction that runs next, with the Thumb bit
+}
+
+// back is how far a Return site lies before its return address. On 32-bit ARM
+// that keeps the Thumb bit, which the return address has.
+func back(arch frame.Arch) uint64 {
+	if arch == frame.ARM {
+		return 2
+	}
+	return 1
+}
+
+// place finds a site in its binary, or says why it cannot.
+func (s Site) place() (place, frame.End) {
+	if s.Module.Kind != module.File && s.Module.Kind != module.VDSO {
+		return place{}, frame.NoUnwindInfo
+	}
+	b := s.Module.Binary()
+	if b == nil {
+		return place{}, frame.NoBinary
+	}
+	addr, ok := b.File.Address(s.Offset)
+	if !ok || b.Arch == frame.UnknownArch {
+		return place{}, frame.NoUnwindInfo
+	}
+	if s.Kind == Return {
+		return place{b, s.Kind, addr, addr + back(b.Arch)}, frame.Continue
+	}
+	return place{b, s.Kind, addr, b.WithMode(addr)}, frame.Continue
+}
+
+// thumb returns the Thumb bit of the place's code.
+func (p *place) thumb() uint64 {
+	if p.Arch == frame.ARM {
+		return p.pc & 1
+	}
+	return 0
+}
+
+// entry returns where the place's function is entered, with the Thumb bit, and where it ends.
+func (p *place) entry() (entry, end uint64, ok bool) {
+	f, ok := p.Function(p.addr)
+	return f.Start | p.thumb(), f.End, ok && !f.IsCold()
+}

@@ -1,0 +1,211 @@
+package walk
+
+import (
+	"github.com/perfunwind/perfunwind/dwarfunwind"
+	"github.com/perfunwind/perfunwind/fpwalk"
+	"github.com/perfunwind/perfunwind/frame"
+)
+
+// MaxDepth is twice the frames that the largest stack copy can hold. Only a loop through signal frames gets there.
+const MaxDepth = 1 << 15
+
+// unwind is the hot loop. A frame costs a range check, one probe of the rule
+// cache and one step; anything else is left to careful.
+func (w *Walker) unwind() frame.End {
+	var (
+		cache, core, stack = &w.sites.cache, &w.core, &w.stack
+		distance, mask     = back(w.arch), w.mask
+		addr, kind         = core.PC, Exact
+		at                 span
+	)
+	if w.Track {
+		w.pending = markTrack
+	}
+	for {
+		if addr-at.start >= at.size {
+			found := w.locate(addr)
+			if found == nil && len(w.Frames) == w.user {
+				return w.unmapped()
+			} else if found == nil {
+				return w.astray()
+			}
+			at.start, at.size, at.bias, at.binary, at.module = found.start, found.size, found.bias, found.binary, found.module
+		}
+		e := cache.Get(dwarfunwind.Key{Binary: at.binary | uint32(kind), Offset: addr + at.bias})
+		if e == nil {
+			e = w.sites.add(Site{Module: at.module, Offset: addr + at.bias, Kind: kind})
+		}
+		w.Frames = append(w.Frames, e.ID)
+
+		if e.Rule.Marks|w.pending == 0 && !e.Rule.Signal() && e.Rule.Step(core, stack) == frame.Continue {
+			addr, kind = core.PC&mask-distance, Return
+			continue
+		}
+		exact, end := w.careful(e)
+		if end != frame.Continue {
+			return end
+		}
+		if addr, kind = core.PC&mask-distance, Return; exact {
+			addr, kind = core.PC, Exact
+		}
+	}
+}
+
+// astray says what it means that a step led to an address that is not code.
+func (w *Walker) astray() frame.End {
+	switch {
+	case w.pending&markChain != 0:
+		return frame.NoFramePointer
+	case w.pending&markDoubted != 0 && !w.looksSmashed():
+		return frame.NoUnwindInfo
+	case w.guess != 0:
+		return frame.NoUnwindInfo
+	}
+	return frame.Corrupt
+}
+
+// looksSmashed tells a return address that was overwritten from a rule that
+// read the wrong slot, which would hold a small number or a pointer.
+func (w *Walker) looksSmashed() bool {
+	pc := w.core.PC
+	return pc != 0 && pc == w.abi.Wrap(pc&0xff*0x0101010101010101)
+}
+
+// careful takes the step from the frame just appended, where the fast way does
+// not apply or has failed. exact says that it leads to an interrupted instruction.
+func (w *Walker) careful(e *dwarfunwind.Entry) (exact bool, end frame.End) {
+	rule, before := &e.Rule, w.pending
+	if before&markDoubted != 0 && !w.followsCall(e) {
+		w.Frames = w.Frames[:len(w.Frames)-1]
+		return false, frame.NoUnwindInfo
+	}
+	if w.Track {
+		w.Steps = append(w.Steps, Step{Site: e.ID, Core: w.core, Scanned: before&markScanned != 0})
+	}
+	if rule.Marks&markRoot != 0 {
+		w.rootAt = len(w.Frames)
+	}
+	w.pending = before&markTrack | rule.Marks&(markDoubted|markChain)
+
+	switch {
+	case len(w.Frames)-w.user >= MaxDepth:
+		return false, frame.DepthLimit
+	case rule.Marks&markChain != 0:
+		end = w.stepByChain()
+	case before&markLoose != 0 && rule.End() == frame.Continue:
+		end = w.recoverSP(e)
+	case rule.NeedsRow():
+		end = w.stepByRow(e.ID)
+	case rule.Marks&markRecord != 0:
+		caller := w.core
+		if end = rule.Step(&caller, &w.stack); end == frame.Continue && w.core.FP != caller.SP-2*uint64(w.abi.WordSize) {
+			end = frame.NoUnwindInfo
+		} else {
+			w.core = caller
+		}
+	default:
+		end = rule.Step(&w.core, &w.stack)
+	}
+
+	if end == frame.Continue {
+		return rule.Signal(), end
+	}
+	if end = w.explain(end); w.Scan && w.rootAt == 0 && (end == frame.NoUnwindInfo || end == frame.NoBinary || end == frame.NoFramePointer) {
+		if w.scan(e.ID) {
+			return false, frame.Continue
+		}
+	}
+	return false, end
+}
+
+// explain corrects the reason for a failed step where the stack pointer had already left the copy.
+func (w *Walker) explain(end frame.End) frame.End {
+	sp, stack := w.core.SP, &w.stack
+	if end != frame.Corrupt && end != frame.CopyFull && end != frame.CopyShort || sp-stack.Base < uint64(len(stack.Data)) {
+		return end
+	}
+	// Just after a signal frame, the interrupted stack is either right above it or somewhere else.
+	const signalFrameSize = 32 << 10
+	if n := len(w.Frames); n-w.user > 1 && w.sites.At(w.Frames[n-1]).Kind == Exact &&
+		sp-stack.Base > uint64(len(stack.Data))+signalFrameSize {
+		return frame.OtherStack
+	}
+	return stack.Miss(sp)
+}
+
+// stepByChain follows the frame pointer through JIT code.
+func (w *Walker) stepByChain() frame.End {
+	if w.arch == frame.ARM {
+		return frame.NoUnwindInfo // there is no telling which layout the code has
+	}
+	layout := &fpwalk.Layouts(w.arch)[0]
+	end := layout.Step(&w.core, &w.stack)
+	if end == frame.Continue {
+		if w.fullFromCore(len(w.Frames)); layout.CallerSP == 0 {
+			w.pending |= markLoose
+		}
+	}
+	return end
+}
+
+// recoverSP takes the step from a frame whose SP is not known, as after a frame-pointer
+// step on arm64. The frame's rule says where its own record lies, and so where SP was.
+func (w *Walker) recoverSP(e *dwarfunwind.Entry) frame.End {
+	row := w.row(e.ID)
+	if record := row.Reg(w.abi.FP); row.CFA.Reg == w.abi.SP {
+		if record.How != dwarfunwind.AtCFA || w.shape(e.ID) != Framed {
+			return frame.NoUnwindInfo
+		}
+		w.core.SP = w.core.FP - uint64(record.Offset) - uint64(row.CFA.Offset)
+	}
+	w.fullFromCore(len(w.Frames) - 1)
+	return w.stepByRow(e.ID)
+}
+
+// fullFromCore forgets all other registers, for a frame that was reached by a step with no row.
+func (w *Walker) fullFromCore(index int) {
+	w.full.Known, w.fullAt = 0, index
+	w.full.Set(w.abi.PC, w.core.PC)
+	w.full.Set(w.abi.SP, w.core.SP)
+	w.full.Set(w.abi.FP, w.core.FP)
+	w.full.Set(w.abi.AltFP, w.core.AltFP)
+}
+
+// stepByRow serves the rare rule that needs any register. It first takes the
+// steps since the last such rule again, this time with all registers.
+func (w *Walker) stepByRow(id uint32) frame.End {
+	if w.fullAt < 0 {
+		w.full, w.fullAt = w.sampled, w.user
+	}
+	for ; w.fullAt < len(w.Frames)-1; w.fullAt++ {
+		if end := w.row(w.Frames[w.fullAt]).Step(w.abi, &w.full, &w.stack); end != frame.Continue {
+			return end
+		}
+	}
+	end := w.row(id).Step(w.abi, &w.full, &w.stack)
+	if end == frame.Continue {
+		w.core = w.full.Core(w.abi)
+		w.fullAt++
+	}
+	return end
+}
+
+func (w *Walker) row(id uint32) *dwarfunwind.Row {
+	row := w.rows[id]
+	if row == nil {
+		d := new(description)
+		w.sites.resolve(w.sites.At(id), d)
+		row = &d.row
+		w.rows[id] = row
+	}
+	return row
+}
+
+// Describe says how the walk leaves a site: by which method, and by which rule.
+func (s *Sites) Describe(id uint32) (method, rule string) {
+	var d description
+	if s.resolve(s.At(id), &d); d.end == frame.Continue {
+		rule = d.row.Format(d.abi)
+	}
+	return d.source, rule
+}
