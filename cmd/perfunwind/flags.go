@@ -1,0 +1,226 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/perfunwind/perfunwind/profile"
+)
+
+// A usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// The output formats.
+const (
+	formatPprof  = "pprof"
+	formatFolded = "folded"
+	formatHTML   = "html"
+)
+
+// A command is the conversion, or a subcommand.
+type command struct {
+	name  string
+	help  string
+	flags func(*invocation)
+	run   func(context.Context, *invocation, *output, *status) error
+}
+
+var commands = []command{
+	{"", convertHelp, convertFlags, convert},
+}
+
+func commandNames() (names []string) {
+	for _, c := range commands[1:] {
+		names = append(names, c.name)
+	}
+	return names
+}
+
+// An invocation is a parsed command line.
+type invocation struct {
+	command *command
+	flags   *pflag.FlagSet
+	files   []string
+	opts    profile.Options
+
+	output, format             string
+	quiet, help, version, json bool
+	sample                     int64
+}
+
+const convertHelp = `perfunwind turns a Linux perf recording into a pprof profile.
+
+Usage:
+  perfunwind [flags] [FILE...]      convert; FILE defaults to perf.data, "-" is stdin, several merge
+  perfunwind compare [flags] FILE   frame pointers against DWARF, on the same samples
+  perfunwind inspect [flags] FILE   what is in a recording, what is missing, and what to do
+
+Examples:
+  perf record --call-graph dwarf ./app && perfunwind > cpu.pb.gz
+  perfunwind -o flame.html --comm app --time 10%-90% perf.data
+  perfunwind --symfs board-root --kallsyms board-kallsyms -o cpu.pb.gz board.data
+  perf record --call-graph dwarf -o - ./app | perfunwind - > cpu.pb.gz
+`
+
+func (c *invocation) usage() string {
+	return c.command.help + "\nFlags:\n" + c.flags.FlagUsagesWrapped(100)
+}
+
+func convertFlags(c *invocation) {
+	c.outputFlags("write to `FILE` and not to stdout")
+	c.walkFlags()
+	c.flags.BoolVar(&c.opts.Stitch, "stitch", false, "guess the rest of a cut stack from the thread's other samples")
+	c.flags.BoolVar(&c.opts.NoKernel, "no-kernel", false, "drop kernel frames, keeping their cost on the user frame")
+	c.flags.StringVar((*string)(&c.opts.Symbolize), "symbolize", "full", "`LEVEL` of names: full, functions (no inlined calls) or none")
+}
+
+func (c *invocation) outputFlags(usage string) {
+	c.flags.StringVarP(&c.output, "output", "o", "", usage)
+	c.flags.StringVar(&c.format, "format", "", "`FORMAT`: pprof, folded or html (default pprof, or what -o's extension says)")
+}
+
+func (c *invocation) walkFlags() {
+	c.flags.StringVar((*string)(&c.opts.Unwind), "unwind", "auto", "`METHOD`: auto, dwarf (tables only) or fp (the plain chain only)")
+	c.flags.BoolVar(&c.opts.Scan, "scan", false, "guess past code that cannot be unwound by searching the stack")
+}
+
+func (c *invocation) commonFlags() {
+	f, o := c.flags, &c.opts
+	f.StringVar((*string)(&o.Demangle), "demangle", "short", "`STYLE` of C++ and Rust names: short, full or none")
+	f.StringVar(&o.SymFS, "symfs", "", "the recorded machine's root `DIR`")
+	f.StringArrayVar(&o.DebugDirs, "debug-dir", nil, "another `DIR` with binaries or debug files; may repeat")
+	f.StringVar(&o.BuildIDDir, "buildid-dir", "", "perf's build-id cache `DIR` (default ~/.debug)")
+	f.StringVar(&o.Kallsyms, "kallsyms", "", "a `FILE` with the recorded machine's /proc/kallsyms")
+	f.StringVar(&o.Vmlinux, "vmlinux", "", "the recorded kernel's ELF `FILE`, for lines and inlined calls")
+	f.StringArrayVar(&o.VDSOs, "vdso", nil, "a `FILE` with the recorded machine's vDSO; may repeat")
+	f.Var(list{&o.Filter.PID}, "pid", "only these `PIDS`, such as 12,40-45")
+	f.Var(list{&o.Filter.TID}, "tid", "only these `TIDS`")
+	f.Var(list{&o.Filter.Comm}, "comm", "only threads with these `NAMES`")
+	f.Var(list{&o.Filter.CPU}, "cpu", "only these `CPUS`, such as 0,2-3")
+	f.Var(list{&o.Filter.Event}, "event", "only these `EVENTS`")
+	f.StringVar(&o.Filter.Time, "time", "", "only this `SPAN`: START,STOP in seconds, 0%-10%, or 10%/2 for the second tenth")
+	f.IntVarP(&o.Jobs, "jobs", "j", 0, "use `N` workers (default one for each CPU)")
+	f.BoolVarP(&c.quiet, "quiet", "q", false, "no progress and no summary")
+	f.BoolVar(&c.version, "version", false, "print the version")
+	f.BoolVarP(&c.help, "help", "h", false, "print this help")
+}
+
+// A list is a flag whose repeats add up.
+type list struct{ value *string }
+
+func (l list) String() string { return *l.value }
+func (l list) Type() string   { return "string" }
+
+func (l list) Set(more string) error {
+	if strings.Trim(more, ", ") == "" { // as from an unset shell variable, which must not mean everything
+		return errors.New("the list is empty")
+	}
+	*l.value = strings.TrimPrefix(*l.value+","+more, ",")
+	return nil
+}
+
+func parseArgs(args []string) (*invocation, error) {
+	c := &invocation{command: &commands[0], flags: pflag.NewFlagSet("perfunwind", pflag.ContinueOnError)}
+	if len(args) > 0 {
+		if i := slices.Index(commandNames(), args[0]); i >= 0 {
+			c.command, args = &commands[i+1], args[1:]
+		}
+	}
+	c.flags.SortFlags = false
+	c.flags.SetOutput(io.Discard)
+	c.command.flags(c)
+	c.commonFlags()
+	if err := c.flags.Parse(args); err != nil {
+		return nil, usagef("%w; %s", err, c.hint(err))
+	}
+
+	if c.files = c.flags.Args(); len(c.files) == 0 {
+		c.files = []string{"perf.data"}
+	}
+	if stdin := slices.Index(c.files, "-"); stdin >= 0 && slices.Contains(c.files[stdin+1:], "-") {
+		return nil, usagef("stdin can be read only once")
+	} else if stdin >= 0 && term.IsTerminal(int(os.Stdin.Fd())) {
+		return nil, usagef("stdin is a terminal; pipe a recording in: perf record -o - COMMAND | perfunwind -")
+	}
+	switch c.format {
+	case formatPprof, formatFolded, formatHTML:
+	case "":
+		c.format = formatOf(c.output)
+	default:
+		return nil, usagef("--format: %q is not one of [pprof folded html]", c.format)
+	}
+	return c, nil
+}
+
+func formatOf(path string) string {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".folded", ".collapsed", ".txt":
+		return formatFolded
+	case ".html", ".htm":
+		return formatHTML
+	}
+	return formatPprof
+}
+
+// hint suggests the flag that an unknown one resembles.
+func (c *invocation) hint(err error) string {
+	var unknown *pflag.NotExistError
+	if errors.As(err, &unknown) {
+		var names []string
+		c.flags.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+		typed, _, _ := strings.Cut(cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName()), "=")
+		if typed == "i" || typed == "input" {
+			return "the recording needs no flag: perfunwind FILE"
+		}
+		if name := closest(typed, names); name != "" {
+			return "did you mean --" + name + "?"
+		}
+	}
+	return "see " + strings.Join(strings.Fields("perfunwind "+c.command.name+" --help"), " ")
+}
+
+// closest returns the candidate that is a typing slip or two from word, or starts with it, or else "".
+func closest(word string, candidates []string) (best string) {
+	least := min(len(word)/2, 3)
+	for _, candidate := range candidates {
+		d := distance(word, candidate)
+		if len(word) > 2 && strings.HasPrefix(candidate, word) {
+			d = 0
+		}
+		if d < least {
+			best, least = candidate, d
+		}
+	}
+	return best
+}
+
+// distance counts the letters that must be added, dropped or changed to turn a into b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal = 1 + min(diagonal, row[j], row[j+1])
+			}
+			diagonal, row[j+1] = row[j+1], diagonal
+		}
+	}
+	return row[len(b)]
+}

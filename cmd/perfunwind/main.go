@@ -1,0 +1,157 @@
+// Command perfunwind turns a Linux perf.data into a pprof profile.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/perfunwind/perfunwind/internal/text"
+	"github.com/perfunwind/perfunwind/profile"
+)
+
+// Exit codes.
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+func main() {
+	tuneGC()
+	signal.Ignore(syscall.SIGPIPE) // so that a closed pipe is an error that we can explain
+	status := newStatus(os.Stderr)
+	out := new(output)
+	go exitOnSignal(out, status)
+
+	err := run(context.Background(), os.Args, out, status)
+	status.clear()
+	if err == nil {
+		return
+	}
+	out.discard()
+	for line := range strings.SplitSeq("perfunwind: "+err.Error(), "\n") {
+		fmt.Fprintln(os.Stderr, text.Plain(line))
+	}
+	if errors.As(err, new(usageError)) || errors.As(err, new(*profile.OptionError)) {
+		os.Exit(exitUsage)
+	}
+	os.Exit(exitFailed)
+}
+
+// exitOnSignal does not wait for the work to stop, which may be blocked on a pipe.
+func exitOnSignal(out *output, status *status) {
+	signals := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(s) {
+			signal.Notify(signals, s)
+		}
+	}
+	s := <-signals
+	out.discard()
+	status.clear()
+	number, _ := s.(syscall.Signal)
+	os.Exit(128 + int(number))
+}
+
+// tuneGC leaves the first tens of MB uncollected, unless the user has a setting.
+// Nearly all that a conversion allocates stays in use until it ends.
+func tuneGC() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	debug.SetGCPercent(1600) // of the 4 MB at which the first collection would start
+	runtime.AddCleanup(new([64]byte), func(int) { debug.SetGCPercent(50) }, 0)
+}
+
+func run(ctx context.Context, args []string, out *output, status *status) error {
+	if strings.TrimSuffix(filepath.Base(args[0]), ".exe") == "perf_to_profile" {
+		return perfToProfile(ctx, args[1:], out, status)
+	}
+	c, err := parseArgs(args[1:])
+	switch {
+	case err != nil:
+		return err
+	case c.help:
+		_, err = io.WriteString(os.Stdout, c.usage())
+		return err
+	case c.version:
+		_, err = fmt.Println("perfunwind", version())
+		return err
+	}
+	if status.quiet = c.quiet; !c.quiet && status.isTerminal {
+		c.opts.Progress = status.progress
+	}
+	return explainMissing(c.command.run(ctx, c, out, status), c.files)
+}
+
+func convert(ctx context.Context, c *invocation, out *output, status *status) error {
+	if err := out.prepare(c.output, c.format == formatPprof, c.files); err != nil {
+		return err
+	}
+	return convertTo(ctx, c.opts, c.files, c.format, out, status)
+}
+
+func convertTo(ctx context.Context, opts profile.Options, files []string, format string, out *output, status *status) error {
+	result, err := profile.Convert(ctx, opts, files...)
+	if err != nil {
+		return err
+	}
+	status.clear()
+	if err := out.write(writerOf(result, format)); err != nil {
+		return err
+	}
+	status.summarize(result.Stats)
+	return nil
+}
+
+func writerOf(result *profile.Result, format string) func(io.Writer) error {
+	switch format {
+	case formatFolded:
+		return result.WriteFolded
+	}
+	return func(w io.Writer) error {
+		_, err := result.WriteTo(w)
+		return err
+	}
+}
+
+// explainMissing adds a hint to the error for a recording that is not there.
+func explainMissing(err error, files []string) error {
+	var missing *fs.PathError
+	if !errors.As(err, &missing) || !slices.Contains(files, missing.Path) {
+		return err
+	}
+	hint := ""
+	switch near, _ := filepath.Glob(filepath.Join(filepath.Dir(missing.Path), "*.data*")); {
+	case errors.Is(err, fs.ErrPermission):
+		hint = "; perf makes its files private, so run as the user who recorded, or chown it"
+	case !errors.Is(err, fs.ErrNotExist):
+	case closest(missing.Path, commandNames()) != "":
+		hint = fmt.Sprintf("; did you mean perfunwind %s?", closest(missing.Path, commandNames()))
+	case closest(missing.Path, near) != "":
+		hint = fmt.Sprintf("; did you mean %s?", closest(missing.Path, near))
+	default:
+		hint = "; make one with: perf record --call-graph dwarf COMMAND"
+	}
+	return fmt.Errorf("%s: %w%s", missing.Path, missing.Err, hint)
+}
+
+// release is set by the release script.
+var release string
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
+		return info.Main.Version
+	}
+	return release
+}

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/term"
+)
+
+// An output is where the result goes. A file is written under another name and
+// renamed when it is whole, so that a failed run leaves an existing one as it was.
+type output struct {
+	path string // "" for stdout
+	// inPlace is for what cannot be replaced: a device, a pipe, or a file that someone holds open.
+	inPlace bool
+	mode    fs.FileMode // of the file that is replaced, or 0
+
+	mu        sync.Mutex
+	temporary string
+	discarded bool
+}
+
+// prepare checks the destination before the work starts.
+func (o *output) prepare(path string, binary bool, inputs []string) error {
+	if path == "" || path == "-" {
+		if binary && term.IsTerminal(int(os.Stdout.Fd())) {
+			return usagef("a profile is binary, and stdout is a terminal; add -o cpu.pb.gz, or -o flame.html, or --format folded")
+		}
+		return nil
+	}
+	o.path = path
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if _, err := os.Stat(filepath.Dir(path)); err != nil {
+			return o.failed(err)
+		}
+		return nil
+	case err != nil:
+		return o.failed(err)
+	case info.IsDir():
+		return o.failed(errors.New("it is a directory"))
+	case !info.Mode().IsRegular():
+		o.inPlace = true
+		return nil
+	}
+	if isRecording(path, info, inputs) {
+		return usagef("-o %s would overwrite a recording", path)
+	}
+	if stdout, err := os.Stdout.Stat(); err == nil && os.SameFile(info, stdout) {
+		o.path = "" // as with /dev/stdout, redirected to a file
+		return nil
+	}
+	o.mode = info.Mode().Perm()
+	o.path, err = filepath.EvalSymlinks(path) // replace the file, and keep the link
+	return err
+}
+
+// isRecording guards against "perfunwind -o perf.data", which is how perf names its own output.
+func isRecording(path string, info fs.FileInfo, inputs []string) bool {
+	for _, input := range inputs {
+		if in, err := os.Stat(input); err == nil && os.SameFile(in, info) {
+			return true
+		}
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	magic, _ := io.ReadAll(io.LimitReader(file, 8))
+	return string(magic) == "PERFILE2"
+}
+
+func (o *output) failed(err error) error {
+	var ofPath *fs.PathError
+	if errors.As(err, &ofPath) {
+		err = ofPath.Err // its path may be the temporary one
+	}
+	return fmt.Errorf("writing %s: %w", cmp.Or(o.path, "stdout"), err)
+}
+
+func (o *output) write(encode func(io.Writer) error) (err error) {
+	file := os.Stdout
+	if o.path != "" {
+		if file, err = o.create(); err != nil {
+			return o.failed(err)
+		}
+	}
+	if err = encode(file); o.path != "" {
+		err = cmp.Or(err, file.Close())
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err == nil && o.temporary != "" {
+		err = os.Rename(o.temporary, o.path)
+	}
+	if err != nil {
+		return o.failed(err)
+	}
+	o.temporary = ""
+	return nil
+}
+
+func (o *output) create() (*os.File, error) {
+	if o.inPlace {
+		return os.OpenFile(o.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.discarded {
+		return nil, errors.New("interrupted")
+	}
+	name := filepath.Join(filepath.Dir(o.path), fmt.Sprintf(".perfunwind-%x", rand.Uint64()))
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, cmp.Or(o.mode, 0o666))
+	if err == nil {
+		if o.temporary = name; o.mode != 0 {
+			_ = file.Chmod(o.mode) // only to undo the umask; some file systems have no modes
+		}
+	}
+	return file, err
+}
+
+// discard removes a file that is not yet whole.
+func (o *output) discard() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.discarded = true; o.temporary != "" {
+		_ = os.Remove(o.temporary)
+	}
+}

@@ -1,0 +1,67 @@
+// Package session holds what the recordings of one run share, and opens each for replay.
+package session
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"github.com/perfunwind/perfunwind/internal/filter"
+	"github.com/perfunwind/perfunwind/internal/module"
+	"github.com/perfunwind/perfunwind/internal/space"
+	"github.com/perfunwind/perfunwind/internal/walk"
+)
+
+// Config is how to read and walk recordings.
+type Config struct {
+	Search         module.Search
+	Filter         *filter.Filter
+	Method         walk.Method
+	Scan, NoKernel bool
+	Jobs           int
+	// Warm says that frames will be named, so that loading names can start during the walk.
+	Warm     bool
+	Stdin    io.Reader
+	Progress func(what string, done, total int64) // may be nil
+}
+
+// A Session is one run over one or more recordings.
+type Session struct {
+	Config
+	Modules    *module.Set
+	Sites      *walk.Sites
+	Threads    space.Threads
+	Recordings []*Recording
+
+	stop    context.CancelFunc
+	warming sync.WaitGroup
+}
+
+// New starts a session, which must be closed.
+func New(ctx context.Context, config Config) *Session {
+	s := &Session{Config: config}
+	ctx, s.stop = context.WithCancel(ctx)
+	s.Modules = module.NewSet(ctx, config.Search)
+	slots := make(chan struct{}, config.Jobs)
+	s.Sites = walk.NewSites(s.Modules, config.Method, func(m *module.Module) {
+		if !config.Warm || config.Jobs == 1 || m.Kind == module.Opaque {
+			return
+		}
+		s.warming.Go(func() {
+			select {
+			case slots <- struct{}{}:
+				m.Warm()
+				<-slots
+			case <-ctx.Done():
+			}
+		})
+	})
+	return s
+}
+
+// Close releases all binaries.
+func (s *Session) Close() {
+	s.stop()
+	s.warming.Wait()
+	s.Modules.Close()
+}

@@ -1,0 +1,257 @@
+package symbolize
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/perfunwind/perfunwind/internal/demangle"
+	"github.com/perfunwind/perfunwind/internal/dwarfinfo"
+	"github.com/perfunwind/perfunwind/internal/jit"
+	"github.com/perfunwind/perfunwind/internal/model"
+	"github.com/perfunwind/perfunwind/internal/module"
+	"github.com/perfunwind/perfunwind/internal/walk"
+	"github.com/perfunwind/perfunwind/internal/work"
+)
+
+// A spelling is what kind of name a function has, and so how it is made readable.
+type spelling uint8
+
+const (
+	asIs   spelling = iota
+	symbol          // perhaps mangled
+	stub            // the same, of what a PLT stub calls
+	source          // as in the source, from debug information
+	goSymbol
+	jitName
+)
+
+type functionKey struct {
+	name, file string
+	startLine  int
+	spelling   spelling
+}
+
+// A namer gives the locations of a group their lines.
+type namer struct {
+	*group
+	opts Options
+	ids  map[functionKey]uint32
+	keys []functionKey
+}
+
+func (g *group) name(opts Options) {
+	slices.SortFunc(g.sites, func(a, b siteRef) int {
+		if a.offset != b.offset {
+			return cmp.Compare(a.offset, b.offset)
+		}
+		return cmp.Compare(a.kind, b.kind)
+	})
+	offsets, addrs := g.locate()
+	g.unnamed = make([]bool, len(g.Locations))
+	m := g.module
+	if opts.Level == None && m.Kind != module.Opaque && m.Kind != module.JIT && m.Kind != module.KernelCode {
+		return // only we can name the others
+	}
+
+	n := &namer{group: g, opts: opts, ids: map[functionKey]uint32{}}
+	g.Lines = make([]model.Line, 0, len(g.Locations))
+	m.Guard(func() {
+		switch b := m.Binary(); {
+		case b != nil:
+			n.fromBinary(b, addrs)
+		case m.Kind.IsKernel():
+			find := m.KernelNames()
+			for i, addr := range offsets {
+				if name, ok := find(addr); ok {
+					n.add(i, functionKey{name: name, spelling: symbol}, 0)
+				}
+			}
+		case m.Kind == module.JIT:
+			for i, offset := range offsets {
+				if name, file, line := m.JITName(offset); name != "" {
+					n.add(i, functionKey{name: name, file: file, spelling: jitName}, line)
+				}
+			}
+		}
+	})
+	for i := range g.Locations {
+		if g.Locations[i].NumLines == 0 {
+			n.add(i, functionKey{name: m.Name()}, 0)
+			g.unnamed[i] = m.Kind != module.Opaque
+		}
+	}
+	n.spell()
+	hasLines := slices.ContainsFunc(g.Lines, func(l model.Line) bool { return l.Number != 0 })
+	for i := range g.Mappings {
+		mapping := &g.Mappings[i]
+		mapping.Functions, mapping.Lines, mapping.Inlines = true, hasLines, hasLines && opts.Level == Full
+	}
+}
+
+// add appends a line to a location. A location's lines must be added together, the innermost first.
+func (n *namer) add(location int, key functionKey, line int) {
+	id := n.ids[key]
+	if id == 0 {
+		// Names can point into mapped files, which the profile outlives.
+		key.name, key.file = strings.Clone(key.name), strings.Clone(key.file)
+		n.keys = append(n.keys, key)
+		id = uint32(len(n.keys))
+		n.ids[key] = id
+	}
+	l := &n.Locations[location]
+	if l.NumLines == 0 {
+		l.FirstLine = uint32(len(n.Lines))
+	}
+	l.NumLines++
+	n.Lines = append(n.Lines, model.Line{Function: id, Number: int32(line)})
+}
+
+// frames looks up the lines and inlined calls at some addresses: in Go's tables, or else in DWARF.
+func (n *namer) frames(b *module.Binary, addrs []uint64) (frames [][]dwarfinfo.Frame, isGo []bool) {
+	inlines := n.opts.Level == Full
+	frames, isGo = make([][]dwarfinfo.Frame, len(addrs)), make([]bool, len(addrs))
+	if b.Go != nil {
+		frames = b.Go.Lookup(addrs, inlines)
+	}
+	var rest []uint64
+	for i, addr := range addrs {
+		if isGo[i] = len(frames[i]) > 0 && frames[i][0].File != ""; !isGo[i] {
+			rest = append(rest, addr)
+		}
+	}
+	if len(rest) == 0 {
+		return frames, isGo
+	}
+	slices.Sort(rest)
+	rest = slices.Compact(rest)
+	found := b.DWARF().Lookup(rest, inlines, n.opts.Jobs)
+	if err := b.DWARF().Err(); err != nil {
+		n.module.Note(module.Damaged, "debug information: "+err.Error())
+	}
+	for i, at := 0, 0; i < len(addrs) && found != nil; i++ {
+		if isGo[i] {
+			continue
+		}
+		if at++; at >= len(rest) || rest[at] != addrs[i] {
+			at, _ = slices.BinarySearch(rest, addrs[i])
+		}
+		frames[i] = found[at]
+	}
+	return frames, isGo
+}
+
+func (n *namer) fromBinary(b *module.Binary, addrs []uint64) {
+	frames, isGo := n.frames(b, addrs)
+	functionOnly := make([]bool, len(addrs))
+	for i := range n.sites {
+		ref := &n.sites[i]
+		at := ref.location - 1
+		functionOnly[at] = ref.kind == walk.Function
+		// Go leaves its wrappers out of its own profiles, and PGO expects the calls that result.
+		if isGo[at] && ref.kind == walk.Return && len(frames[at]) == 1 {
+			if f, _ := b.Go.Find(addrs[at]); f.Wrapper && f.Name == goName(&frames[at][0]) {
+				ref.location = 0
+			}
+		}
+	}
+
+	var (
+		function module.Function
+		name     functionKey // of function
+	)
+	for i, addr := range addrs {
+		calls := frames[i]
+		if functionOnly[i] && len(calls) > 0 {
+			calls = []dwarfinfo.Frame{calls[len(calls)-1]}
+			calls[0].Line = 0
+		}
+		if isGo[i] {
+			for _, f := range calls {
+				n.add(i, functionKey{goName(&f), f.File, f.StartLine, goSymbol}, f.Line)
+			}
+			continue
+		}
+		if addr < function.Start || addr >= function.End {
+			function, _ = b.Function(addr)
+			name = n.symbolKey(&function)
+		}
+		if len(calls) == 0 || function.Stub {
+			calls = []dwarfinfo.Frame{{}}
+		}
+		for j := range calls {
+			// The symbol is the name that other tools show, and that callers use.
+			f := &calls[j]
+			key := debugKey(f)
+			if j == len(calls)-1 && (name.spelling != asIs || key.name == "") {
+				key = name
+				n.unnamed[i] = name.spelling == asIs
+			} else if key.name == "" {
+				key.name = "[inlined]"
+			}
+			key.file, key.startLine = f.File, f.StartLine
+			n.add(i, key, f.Line)
+		}
+	}
+}
+
+func goName(f *dwarfinfo.Frame) string { return cmp.Or(f.LinkageName, f.Name) }
+
+func (n *namer) symbolKey(f *module.Function) functionKey {
+	switch {
+	case len(f.Name) > 0 && f.Stub:
+		return functionKey{name: string(f.Name), spelling: stub}
+	case len(f.Name) > 0 && n.module.IsJIT():
+		return functionKey{name: string(f.Name), spelling: jitName}
+	case len(f.Name) > 0:
+		return functionKey{name: string(f.Name), spelling: symbol}
+	case f.End > 0:
+		return functionKey{name: fmt.Sprintf("%s+%#x", n.module.Name(), f.Start)}
+	}
+	return functionKey{name: n.module.Name()}
+}
+
+// debugKey prefers a linkage name only if it is mangled: in C it is an internal alias, such as __GI_free.
+func debugKey(f *dwarfinfo.Frame) functionKey {
+	if strings.HasPrefix(f.LinkageName, "_Z") || strings.HasPrefix(f.LinkageName, "_R") || f.Name == "" {
+		return functionKey{name: f.LinkageName, spelling: symbol}
+	}
+	return functionKey{name: f.Name, spelling: source}
+}
+
+// spell makes the functions' readable names. Demangling is slow enough to do in parallel.
+func (n *namer) spell() {
+	const chunk = 512
+	style := n.opts.Demangle
+	n.Functions = make([]model.Function, len(n.keys))
+	err := work.Each(n.opts.Jobs, (len(n.keys)+chunk-1)/chunk, func(c int) {
+		for i := c * chunk; i < min((c+1)*chunk, len(n.keys)); i++ {
+			key := &n.keys[i]
+			f := model.Function{Name: key.name, SystemName: key.name, File: key.file, StartLine: int32(key.startLine)}
+			switch key.spelling {
+			case symbol:
+				f.Name = demangle.Name(key.name, style)
+			case stub:
+				f.SystemName += "@plt"
+				f.Name = demangle.Name(f.SystemName, style)
+			case source:
+				f.Name = demangle.SourceName(key.name, style)
+			case goSymbol:
+				f.Name = demangle.GoName(key.name, style)
+			case jitName:
+				if style != demangle.None {
+					f.Name = jit.Name(key.name)
+				}
+			}
+			// pprof takes such a name for demangled C++ if it is also the system name, and cuts the brackets out.
+			if f.Name == f.SystemName && key.spelling != goSymbol && strings.ContainsAny(f.Name, "<(") {
+				f.SystemName = ""
+			}
+			n.Functions[i] = f
+		}
+	})
+	if err != nil {
+		n.module.Note(module.Damaged, err.Error())
+	}
+}

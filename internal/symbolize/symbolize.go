@@ -1,0 +1,214 @@
+// Package symbolize names the frames of a table of stacks, once for each distinct address.
+package symbolize
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/demangle"
+	"github.com/perfunwind/perfunwind/internal/model"
+	"github.com/perfunwind/perfunwind/internal/module"
+	"github.com/perfunwind/perfunwind/internal/stacks"
+	"github.com/perfunwind/perfunwind/internal/walk"
+	"github.com/perfunwind/perfunwind/internal/work"
+)
+
+// Level is how much to say of a frame.
+type Level uint8
+
+// The levels.
+const (
+	Full      Level = iota // functions, files, lines and inlined calls
+	Functions              // no inlined calls
+	None                   // addresses only
+)
+
+// Options says how to name frames.
+type Options struct {
+	Level    Level
+	Demangle demangle.Style
+	Jobs     int
+	// Program's mapping comes first, since pprof takes that for the main binary.
+	Program *module.Module
+	// Progress, if set, is told how many modules are done. It may be called concurrently.
+	Progress func(done, total int64)
+}
+
+// A Usage is how many samples have a module on their stack.
+type Usage struct {
+	Module *module.Module
+	// Samples counts those with any frame in it, Leaves those taken in it, and
+	// Unnamed those with a frame in it that has no symbol.
+	Samples, Leaves, Unnamed int64
+}
+
+// A group is the sites of one module, and their names. Its ids count from 1 until it is merged.
+type group struct {
+	module *module.Module
+	sites  []siteRef
+	model.Names
+	unnamed []bool // by location
+}
+
+type siteRef struct {
+	offset   uint64
+	id       uint32
+	kind     walk.SiteKind
+	location uint32
+}
+
+// Name names all frames in a table. It also returns the use of each module that has one, in the order of their mappings.
+func Name(ctx context.Context, table *stacks.Table, sites *walk.Sites, opts Options) (model.Names, []Usage, error) {
+	groups := groupSites(table, sites, opts.Program)
+	largestFirst := slices.Clone(groups)
+	slices.SortStableFunc(largestFirst, func(a, b *group) int { return len(b.sites) - len(a.sites) })
+	var started atomic.Int64
+	err := work.Each(opts.Jobs, len(groups), func(i int) {
+		if opts.Progress != nil {
+			opts.Progress(started.Add(1)-1, int64(len(groups)))
+		}
+		if ctx.Err() == nil {
+			largestFirst[i].name(opts)
+		}
+	})
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		return model.Names{}, nil, err
+	}
+
+	names := merge(groups, sites.Len())
+	var ends [frame.NumEnds]bool
+	var guesses [len(names.GuessLocations)]bool
+	for i := range table.Len() {
+		s := table.At(i)
+		ends[s.End], guesses[s.Guess] = true, true
+	}
+	for end := frame.Root + 1; end < frame.NumEnds; end++ {
+		if ends[end] {
+			names.EndLocations[end] = addMarker(&names, "[incomplete: "+end.String()+"]")
+		}
+	}
+	for guess, how := range [...]string{walk.Scanned: "scan", walk.Stitched: "stitch", walk.Scanned | walk.Stitched: "scan and stitch"} {
+		if guesses[guess] && guess != 0 {
+			names.GuessLocations[guess] = addMarker(&names, "[guessed: "+how+"]")
+		}
+	}
+	return names, usage(table, groups, sites.Len()), nil
+}
+
+// groupSites finds the sites that stacks use. Groups are in the order of their
+// modules, so that nothing depends on which walker met a site first.
+func groupSites(table *stacks.Table, sites *walk.Sites, program *module.Module) []*group {
+	used := make([]bool, sites.Len())
+	for i := range table.Len() {
+		for _, id := range table.Frames(table.At(i)) {
+			used[id] = true
+		}
+	}
+	var byModule []*group
+	for id, site := range sites.All() {
+		if !used[id] {
+			continue
+		}
+		m := site.Module
+		if int(m.ID) >= len(byModule) {
+			byModule = append(byModule, make([]*group, int(m.ID)+1-len(byModule))...)
+		}
+		if byModule[m.ID] == nil {
+			byModule[m.ID] = &group{module: m}
+		}
+		g := byModule[m.ID]
+		g.sites = append(g.sites, siteRef{offset: site.Offset + uint64(site.Shift), id: id, kind: site.Kind})
+	}
+	if program != nil && int(program.ID) < len(byModule) {
+		byModule[0], byModule[program.ID] = byModule[program.ID], nil // ids start at 1
+	}
+	return slices.DeleteFunc(byModule, func(g *group) bool { return g == nil })
+}
+
+// merge joins the groups' tables, and gives each binary an address range of its own.
+func merge(groups []*group, sites int) model.Names {
+	all := model.Names{SiteLocations: make([]uint32, sites)}
+	var locations, lines, functions int
+	for _, g := range groups {
+		locations, lines, functions = locations+len(g.Locations), lines+len(g.Lines), functions+len(g.Functions)
+	}
+	const markers = int(frame.NumEnds) + len(all.GuessLocations)
+	all.Locations = make([]model.Location, 0, locations+markers)
+	all.Lines = make([]model.Line, 0, lines+markers)
+	all.Functions = make([]model.Function, 0, functions+markers)
+
+	var space addressSpace
+	for _, g := range groups {
+		base := space.place(g.Mappings)
+		for _, ref := range g.sites {
+			if ref.location != 0 {
+				all.SiteLocations[ref.id] = ref.location + uint32(len(all.Locations))
+			}
+		}
+		for _, l := range g.Locations {
+			if l.FirstLine += uint32(len(all.Lines)); l.Mapping != 0 {
+				l.Address, l.Mapping = l.Address+base, l.Mapping+uint32(len(all.Mappings))
+			}
+			all.Locations = append(all.Locations, l)
+		}
+		for _, line := range g.Lines {
+			line.Function += uint32(len(all.Functions))
+			all.Lines = append(all.Lines, line)
+		}
+		for _, m := range g.Mappings {
+			m.Start, m.Limit = m.Start+base, m.Limit+base
+			all.Mappings = append(all.Mappings, m)
+		}
+		all.Functions = append(all.Functions, g.Functions...)
+	}
+	return all
+}
+
+func addMarker(n *model.Names, name string) uint32 {
+	n.Functions = append(n.Functions, model.Function{Name: name, SystemName: name})
+	n.Locations = append(n.Locations, model.Location{FirstLine: uint32(len(n.Lines)), NumLines: 1})
+	n.Lines = append(n.Lines, model.Line{Function: uint32(len(n.Functions))})
+	return uint32(len(n.Locations))
+}
+
+func usage(table *stacks.Table, groups []*group, sites int) []Usage {
+	// A site's class is twice its group, plus one if it has no symbol.
+	classes := make([]uint32, sites)
+	for i, g := range groups {
+		for _, ref := range g.sites {
+			if classes[ref.id] = uint32(2 * i); ref.location != 0 && g.unnamed[ref.location-1] {
+				classes[ref.id]++
+			}
+		}
+	}
+	uses := make([]Usage, len(groups))
+	counted := make([]struct{ any, unnamed int }, len(groups)) // the last stack counted for a group, plus one
+	for i := range table.Len() {
+		s := table.At(i)
+		previous := uint32(1<<32 - 1)
+		for depth, id := range table.Frames(s) {
+			class := classes[id]
+			if class == previous {
+				continue
+			}
+			previous = class
+			use, last := &uses[class/2], &counted[class/2]
+			if depth == 0 {
+				use.Leaves += s.Count
+			}
+			if last.any <= i {
+				last.any, use.Samples = i+1, use.Samples+s.Count
+			}
+			if class%2 == 1 && last.unnamed <= i {
+				last.unnamed, use.Unnamed = i+1, use.Unnamed+s.Count
+			}
+		}
+	}
+	for i, g := range groups {
+		uses[i].Module = g.module
+	}
+	return uses
+}

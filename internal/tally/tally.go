@@ -1,0 +1,165 @@
+// Package tally walks a session's recordings and counts their distinct stacks.
+package tally
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/perfunwind/perfunwind/internal/model"
+	"github.com/perfunwind/perfunwind/internal/module"
+	"github.com/perfunwind/perfunwind/internal/replay"
+	"github.com/perfunwind/perfunwind/internal/session"
+	"github.com/perfunwind/perfunwind/internal/stacks"
+	"github.com/perfunwind/perfunwind/internal/walk"
+	"github.com/perfunwind/perfunwind/perfdata"
+)
+
+// A Tally is the stacks of the recordings added so far.
+type Tally struct {
+	Stacks stacks.Table
+	Series []model.Series
+
+	session  *session.Session
+	periods  []uint64 // by series: what its event was asked for, or 0
+	byName   map[string]uint16
+	programs map[*module.Module]int64 // samples
+	jvms     map[*module.Module]bool  // the JIT modules of Java processes
+}
+
+// New returns an empty tally.
+func New(s *session.Session) *Tally {
+	return &Tally{session: s, byName: map[string]uint16{}, programs: map[*module.Module]int64{}, jvms: map[*module.Module]bool{}}
+}
+
+// walked is a batch's stacks.
+type walked struct {
+	frames  []uint32
+	results []result // by item
+}
+
+type result struct {
+	walk.Outcome
+	from, to int // its frames
+	hash     uint64
+	weight   uint64
+}
+
+// Add walks and counts the recording at path.
+func (t *Tally) Add(ctx context.Context, path string) error {
+	r, err := t.session.Open(path)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	c := &counter{Tally: t, recording: r}
+	for _, e := range r.Events {
+		series, err := t.series(r.EventName(e), e)
+		if err != nil {
+			return err
+		}
+		c.series = append(c.series, series)
+	}
+	if err := c.watchWaits(); err != nil {
+		return err
+	}
+	newWorker := func() func([]replay.Item, *walked) {
+		w := r.NewWalker()
+		return func(items []replay.Item, out *walked) { walkBatch(w, items, out) }
+	}
+	if err := replay.Run(ctx, &r.Source, t.session.Jobs, newWorker, c.collect); err != nil {
+		return fmt.Errorf("%s: %w", r.Name, err)
+	}
+	c.endWaits()
+	return nil
+}
+
+// series returns the series of a name, adding it if need be. e is nil for one that is derived.
+func (t *Tally) series(name string, e *perfdata.Event) (uint16, error) {
+	id, known := t.byName[name]
+	if !known {
+		if len(t.Series) > math.MaxUint16 {
+			return 0, fmt.Errorf("more than %d different events", math.MaxUint16)
+		}
+		id = uint16(len(t.Series))
+		t.byName[name] = id
+		t.Series, t.periods = append(t.Series, model.Series{Name: name, Unit: "count", Derived: true}), append(t.periods, 0)
+	}
+	s := &t.Series[id]
+	if e == nil || e.IsClock() || e.IsOffCPU() {
+		s.Unit = "nanoseconds"
+	}
+	if e != nil && s.Derived {
+		if s.Derived, t.periods[id] = false, e.Period; e.IsClock() && e.Frequency > 0 {
+			t.periods[id] = 1e9 / e.Frequency
+		}
+	}
+	return id, nil
+}
+
+func walkBatch(w *walk.Walker, items []replay.Item, out *walked) {
+	w.Frames, out.results = out.frames[:0], out.results[:0]
+	for i := range items {
+		r := result{from: len(w.Frames)}
+		if it := &items[i]; it.IsSample() {
+			r.Outcome = w.Walk(&it.Input)
+			r.hash, r.weight = stacks.Hash(w.Frames[r.from:]), w.Sample.Period
+		}
+		r.to = len(w.Frames)
+		out.results = append(out.results, r)
+	}
+	out.frames = w.Frames
+}
+
+// A counter counts one recording.
+type counter struct {
+	*Tally
+	recording *session.Recording
+	series    []uint16 // by event index
+	waits     *waits   // nil unless time off the CPU is wanted
+}
+
+func (c *counter) collect(items []replay.Item, batch *walked) {
+	run := 0 // items since the address space changed
+	for i := range items {
+		it, r := &items[i], &batch.results[i]
+		if run++; i+1 == len(items) || items[i+1].Space != it.Space {
+			if c.programs[it.Space.Program] += int64(run); it.Space.Java && it.Space.JIT != nil {
+				c.jvms[it.Space.JIT] = true
+			}
+			run = 0
+		}
+		if !it.IsSample() {
+			c.switched(it)
+			continue
+		}
+		frames := batch.frames[r.from:r.to]
+		key := stacks.Key{Thread: it.Thread.ID, End: r.End, Guess: uint8(r.Guess)}
+		count := func(e *perfdata.Event, weight uint64) {
+			if key.Series = c.series[e.Index]; c.recording.Wanted[e.Index] {
+				s := c.Stacks.Add(key, frames, r.hash)
+				s.Count, s.Weight = s.Count+1, s.Weight+int64(weight)
+			}
+		}
+		if it.Deltas == nil {
+			count(it.Record.Event, r.weight)
+		}
+		for _, delta := range it.Deltas {
+			count(delta.Event, delta.Amount)
+		}
+		if c.waits != nil && c.waits.isSwitch[it.Record.Event.Index] {
+			c.leaving(it, key, frames, r.hash)
+		}
+	}
+}
+
+// Program returns the program in which most samples were taken, or nil.
+func (t *Tally) Program() (program *module.Module) {
+	var most int64
+	for m, n := range t.programs {
+		if m != nil && (n > most || n == most && m.ID < program.ID) {
+			program, most = m, n
+		}
+	}
+	return program
+}

@@ -1,0 +1,116 @@
+// Package profile converts Linux perf recordings to pprof profiles, in one call.
+//
+// It unwinds the user stacks of "perf record --call-graph dwarf", or takes the
+// chains of "--call-graph fp", and names every frame. A stack that does not reach
+// its root ends in a frame "[incomplete: REASON]". No other program is run, and
+// the network is used only if DEBUGINFOD_URLS is set.
+package profile
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+
+	pprof "github.com/google/pprof/profile"
+
+	"github.com/perfunwind/perfunwind/internal/advice"
+	"github.com/perfunwind/perfunwind/internal/fold"
+	"github.com/perfunwind/perfunwind/internal/model"
+	"github.com/perfunwind/perfunwind/internal/pprofenc"
+	"github.com/perfunwind/perfunwind/internal/session"
+	"github.com/perfunwind/perfunwind/internal/symbolize"
+	"github.com/perfunwind/perfunwind/internal/tally"
+)
+
+// Convert reads one or more recordings into one profile. The path "-" reads Options.Stdin.
+//
+// A recording that is damaged part-way, or whose binaries are missing, still
+// gives a result: see its Stats.
+func Convert(ctx context.Context, opts Options, paths ...string) (*Result, error) {
+	var result *Result
+	err := convert(ctx, opts, paths, func(c conversion) {
+		result = &Result{Stats: statsOf(c.report), profile: c.profile, jobs: c.session.Jobs}
+	})
+	return result, err
+}
+
+// A conversion is a profile while its binaries are still open.
+type conversion struct {
+	session *session.Session
+	profile *model.Profile
+	usage   []symbolize.Usage
+	report  *advice.Report
+}
+
+func convert(ctx context.Context, opts Options, paths []string, use func(conversion)) error {
+	if len(paths) == 0 {
+		return &OptionError{errors.New("no recording to convert")}
+	}
+	s, naming, err := opts.start(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	stacks := tally.New(s)
+	for _, path := range paths {
+		if err := stacks.Add(ctx, path); err != nil {
+			return err
+		}
+	}
+	p, usage, err := stacks.Profile(ctx, naming)
+	if err != nil {
+		return err
+	}
+	use(conversion{s, p, usage, advice.Assess(s, p.Stacks, usage, naming.Level != symbolize.None)})
+	return nil
+}
+
+// A Result is a finished profile. It holds no file open, and is safe for concurrent use.
+type Result struct {
+	Stats Stats
+
+	profile *model.Profile
+	jobs    int
+}
+
+// WriteTo writes the profile in pprof's format, gzipped.
+func (r *Result) WriteTo(w io.Writer) (int64, error) { return pprofenc.Write(w, r.profile, r.jobs) }
+
+// WriteFolded writes a line for each stack, as flame graph tools read them: its
+// names from the root on, with ";" between, and its number of samples.
+func (r *Result) WriteFolded(w io.Writer) error { return fold.Write(w, r.profile) }
+
+// Profile returns the profile as pprof's own type. That takes several times as long as WriteTo.
+func (r *Result) Profile() (*pprof.Profile, error) {
+	var encoded bytes.Buffer
+	if _, err := r.WriteTo(&encoded); err != nil {
+		return nil, err
+	}
+	return pprof.ParseData(encoded.Bytes())
+}
+
+// Stats says how far a profile can be trusted.
+type Stats struct {
+	Samples  int64
+	Complete int64 // samples whose stack reaches its root without a guess
+	Guessed  int64 // samples whose stack needed Scan or Stitch
+	Lost     int64 // samples that perf lost, which are not among the others
+	// Problems has those of whole recordings first, and then the others, the worst first.
+	Problems []Problem
+}
+
+// A Problem is something that cost the profile samples, frames or names. Its texts are safe to print.
+type Problem struct {
+	Samples int64 // how many it touches; 0 for a problem with a whole recording
+	What    string
+	Remedy  string // may be empty
+}
+
+func statsOf(report *advice.Report) Stats {
+	stats := Stats{Samples: report.Samples, Complete: report.Complete, Guessed: report.Guessed, Lost: report.Lost}
+	for _, p := range report.Problems() {
+		stats.Problems = append(stats.Problems, Problem(p))
+	}
+	return stats
+}
