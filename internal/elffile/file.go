@@ -126,35 +126,38 @@ func (f *File) Address(offset uint64) (uint64, bool) {
 
 // Offset is the inverse of Address.
 func (f *File) Offset(addr uint64) (uint64, bool) {
-	p, ok := f.Load(addr)
-	return p.Off + (addr - p.Vaddr), ok
+	if p := f.Load(addr); p != nil {
+		return p.Off + (addr - p.Vaddr), true
+	}
+	return 0, false
 }
 
-// Load returns the header of the segment that loads addr from the file.
-func (f *File) Load(addr uint64) (elf.ProgHeader, bool) {
+// Load returns the header of the segment that loads addr from the file, or nil.
+func (f *File) Load(addr uint64) *elf.ProgHeader {
 	for i := range f.Progs {
 		if p := &f.Progs[i]; p.Type == elf.PT_LOAD && addr-p.Vaddr < p.Filesz {
-			return *p, true
+			return p
 		}
 	}
-	return elf.ProgHeader{}, false
-}
-
-// Segment returns the loaded bytes around addr and the address of the first, or nil.
-func (f *File) Segment(addr uint64) (data []byte, start uint64) {
-	if p, ok := f.Load(addr); ok {
-		return f.slice(p.Off, p.Filesz), p.Vaddr
-	}
-	return nil, 0
+	return nil
 }
 
 // From returns the loaded bytes from addr to the end of its segment, or nil.
 func (f *File) From(addr uint64) []byte {
-	data, start := f.Segment(addr)
-	if data == nil {
-		return nil
+	if p := f.Load(addr); p != nil {
+		return f.slice(p.Off+(addr-p.Vaddr), p.Filesz-(addr-p.Vaddr))
 	}
-	return data[addr-start:]
+	return nil
+}
+
+// Dynamic returns the value of a tag in the dynamic section, or 0.
+func (f *File) Dynamic(tag elf.DynTag) uint64 {
+	for c := cursor.New(f.Section(".dynamic").Data()); c.Len() > 0; {
+		if found, value := c.Uint(f.WordSize), c.Uint(f.WordSize); found == uint64(tag) {
+			return value
+		}
+	}
+	return 0
 }
 
 // DebugLink returns the file name and CRC-32 in .gnu_debuglink, or "".

@@ -21,7 +21,8 @@ var trampolines = [...][]trampoline{
 		{[]string{"\x48\xc7\xc0\x0f\x00\x00\x00", "\x0f\x05"}, 40, []uint8{8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16}},
 	},
 	frame.I386: {
-		{[]string{"\x58\xb8\x77\x00\x00\x00\xcd\x80"}, 4 + 16, i386Saved},
+		{[]string{"\xb8\x77\x00\x00\x00", "\xcd\x80"}, 16, i386Saved},
+		{[]string{"\x58\xb8\x77\x00\x00\x00\xcd\x80"}, 4 + 16, i386Saved}, // the same, before its pop
 		{[]string{"\xb8\xad\x00\x00\x00", "\xcd\x80"}, 160 + 16, i386Saved},
 	},
 	frame.ARM64: {
@@ -37,18 +38,19 @@ var trampolines = [...][]trampoline{
 	},
 }
 
-// Sigreturn gives the row of a signal trampoline, if pc, without the Thumb bit, is in one.
-func (c *Code) Sigreturn(pc uint64, row *dwarfunwind.Row) bool {
+// Sigreturn gives the row of a signal trampoline, if pc, without the Thumb bit, is in one or
+// just past its end. A sample has the latter until the kernel has restored the registers.
+func (c *Code) Sigreturn(pc uint64, row *dwarfunwind.Row) (past, ok bool) {
 	for _, t := range trampolines[c.Arch] {
-		for i, start := 0, pc; i < len(t.code); i++ {
-			if code := c.Read(start); t.matches(code) {
+		for i, start := 0, pc; i <= len(t.code); i++ {
+			if t.matches(c.Read(start)) {
 				t.row(c.Arch.ABI(), row)
-				return true
+				return i == len(t.code), true
 			}
-			start -= uint64(len(t.code[i]))
+			start -= uint64(len(t.code[min(i, len(t.code)-1)]))
 		}
 	}
-	return false
+	return false, false
 }
 
 func (t *trampoline) matches(code []byte) bool {

@@ -19,6 +19,7 @@ type Binary struct {
 	File *elffile.File
 	Arch frame.Arch
 	Code insn.Code
+	Entry uint64 // 0 unless it is a program or the loader
 
 	// These are nil, or return nil, where the binary has no such thing.
 	EHFrame    *dwarfunwind.Table
@@ -46,6 +47,7 @@ func archOf(f *elffile.File) frame.Arch { return arches[f.Machine] }
 func newBinary(m *Module, f *elffile.File) *Binary {
 	b := &Binary{File: f, Arch: archOf(f), module: m, Go: gotab.New(f)}
 	b.Code = insn.Code{Arch: b.Arch, Read: f.From, IsStub: b.InPLT}
+	b.Entry = b.findEntry()
 	b.DebugFile = sync.OnceValue(b.findDebugFile)
 	b.DebugFrame = sync.OnceValue(b.loadDebugFrame)
 	b.DWARF = sync.OnceValue(b.loadDWARF)

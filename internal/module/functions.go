@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/elffile"
@@ -180,10 +181,24 @@ func (b *Binary) Symbols() iter.Seq[elffile.Symbol] {
 	return b.File.CodeSymbols(".dynsym")
 }
 
+// findEntry returns where a program or the loader starts, or 0 for a library, whose header may name any address.
+func (b *Binary) findEntry() uint64 {
+	f := b.File
+	_, dynamic := f.Prog(elf.PT_INTERP)
+	staticPIE := f.Dynamic(elf.DT_FLAGS_1)&uint64(elf.DF_1_PIE) != 0
+	if b.module.Kind != File || !dynamic && !staticPIE && f.Type != elf.ET_EXEC && !strings.HasPrefix(b.module.Name(), "ld-") {
+		return 0
+	}
+	if b.Arch == frame.ARM {
+		return f.Entry &^ 1
+	}
+	return f.Entry
+}
+
 // findRoots finds the functions beyond which a stack holds nothing of interest.
 // It scans the table once, which is much cheaper than indexing it.
 func (b *Binary) findRoots() (roots []elffile.Symbol) {
-	if _, dynamic := b.File.Prog(elf.PT_INTERP); !dynamic && b.File.Entry == 0 && !b.module.IsLibc() {
+	if b.Entry == 0 && !b.module.IsLibc() {
 		return nil
 	}
 	for s := range b.Symbols() {

@@ -69,7 +69,7 @@ func (g *group) locate() (offsets, addrs []uint64) {
 func loads(b *module.Binary, offset uint64, segment *elf.ProgHeader) bool {
 	addr, ok := b.File.Address(offset)
 	if ok {
-		*segment, ok = b.File.Load(addr)
+		*segment = *b.File.Load(addr)
 	}
 	return ok
 }

@@ -14,9 +14,12 @@ import (
 func chainLimit(e *perfdata.Event) int { return cmp.Or(e.MaxStack, 127) }
 
 // chainEnd says what it means that a chain ends in a frame.
-func chainEnd(last *dwarfunwind.Entry) frame.End {
-	if end := last.Rule.End(); end == frame.Root || end == frame.GoSystemStack || end == frame.NoBinary {
+func (w *Walker) chainEnd(last *dwarfunwind.Entry) frame.End {
+	switch end := last.Rule.End(); {
+	case end == frame.Root || end == frame.GoSystemStack || end == frame.NoBinary:
 		return end
+	case w.rootAt == 0 && w.shape(last.ID) == Framed:
+		return frame.Corrupt // the code does keep a frame record
 	}
 	return frame.NoFramePointer
 }
@@ -37,7 +40,7 @@ func (w *Walker) recordedChain(chains perfdata.Chains) frame.End {
 	if arch == frame.ARM64 && w.in.Space.Is32Bit() {
 		arch = frame.ARM // there may be no registers to tell a 32-bit task by
 	}
-	distance := back(arch)
+	distance, atLimit := back(arch), chain.Len()+chains.Kernel.Len() >= chainLimit(w.in.Record.Event)
 
 	if lr, ok := w.sampled.Get(frame.ARM64.ABI().LR); ok && arch == frame.ARM64 && w.shape(last.ID) == Frameless &&
 		w.facts[last.ID].inLR && method == Auto {
@@ -53,7 +56,12 @@ func (w *Walker) recordedChain(chains perfdata.Chains) frame.End {
 		}
 		e := w.entry(chain.At(i)&w.mask-distance, Return)
 		if e == nil || last.Rule.End() == frame.Root {
-			return chainEnd(last)
+			return w.chainEnd(last)
+		}
+		// The kernel goes round a frame that points to itself until it reaches its limit.
+		if atLimit && e.ID == last.ID && chain.At(i) == chain.At(chain.Len()-1) && w.shape(e.ID) == Framed &&
+			w.reach(e, e.ID) == cannotReach {
+			return frame.Corrupt
 		}
 		if method == Auto && w.shape(last.ID) > Framed {
 			// Code without a frame record may have had anything in the register.
@@ -65,10 +73,10 @@ func (w *Walker) recordedChain(chains perfdata.Chains) frame.End {
 		w.push(e)
 		last = e
 	}
-	if end := chainEnd(last); end == frame.Root || chain.Len()+chains.Kernel.Len() < chainLimit(w.in.Record.Event) {
-		return end
+	if atLimit && last.Rule.End() != frame.Root {
+		return frame.ChainLimit
 	}
-	return frame.ChainLimit
+	return w.chainEnd(last)
 }
 
 // branchStack takes the user frames from the CPU's record of the calls that have not returned.
@@ -116,7 +124,7 @@ func (w *Walker) plainChain() frame.End {
 			layout = cmp.Or(w.layoutOf(w.sites.At(e.ID).Module), layout)
 		}
 		if end := layout.Step(&w.core, &w.stack); end == frame.NoFramePointer {
-			return chainEnd(e)
+			return w.chainEnd(e)
 		} else if end != frame.Continue {
 			if e.Rule.End() == frame.GoSystemStack {
 				return frame.GoSystemStack
@@ -125,7 +133,7 @@ func (w *Walker) plainChain() frame.End {
 		}
 		caller := w.entry(w.core.PC&w.mask-back(w.arch), Return)
 		if caller == nil {
-			return chainEnd(e)
+			return w.chainEnd(e)
 		}
 		e = caller
 	}

@@ -121,18 +121,16 @@ func (w *Walker) restore(callee, outer *place, m *module.Module) uint32 {
 		return missing
 	}
 	var found []insn.Transfer
-	indirect := false
 	for _, t := range w.transfers(skipped) {
 		if t.Kind == insn.Call && w.reaches(skipped.binary, t, to, 0) {
 			found = append(found, t)
 		}
-		indirect = indirect || t.Kind == insn.Call && t.Indirect && t.Target == 0
 	}
 	site := Site{Module: m, Offset: skipped.start &^ outer.thumb(), Kind: Function}
 	switch {
 	case len(found) == 0:
 		return missing
-	case len(found) == 1 && (!indirect || callee.Binary != outer.Binary):
+	case len(found) == 1:
 		site.Offset, site.Kind = found[0].Next-back(outer.Arch), Return
 	}
 	if site.Offset, ok = outer.File.Offset(site.Offset); !ok {

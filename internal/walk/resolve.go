@@ -26,7 +26,7 @@ type description struct {
 	end    frame.End // if set, there is no row
 	source string
 	marks  uint8
-	shift  uint8
+	shift  int8
 }
 
 func (d *description) rule() dwarfunwind.Rule {
@@ -79,13 +79,12 @@ func (d *description) choose(p *place, m *module.Module, infer bool) frame.End {
 		return frame.Continue
 	}
 	source, start, end := tableRow(p.Binary, p.addr, &d.row)
-	entry := p.File.Entry &^ p.thumb()
 	switch {
 	case source != "" && d.row.Signal:
 		d.source = source
 		d.nameReturnAddress(p)
 		return frame.Continue
-	case source != "" && start == entry && source != sourceEHABI, source == "" && inEntry(p, entry):
+	case source != "" && start == p.Entry && start != 0 && source != sourceEHABI, source == "" && inEntry(p):
 		d.source = "the program's entry"
 		return frame.Root
 	case m.IsLibc() && (source == "" || end == p.pc&^p.thumb()) && isPlanted(p):
@@ -125,16 +124,20 @@ func tableRow(b *module.Binary, addr uint64, row *dwarfunwind.Row) (source strin
 // nameReturnAddress is for a return address that was put on the stack by something other than a call.
 func (d *description) nameReturnAddress(p *place) {
 	if p.kind == Return {
-		d.shift = uint8(back(p.Arch))
+		d.shift = int8(back(p.Arch))
 	}
 }
 
 // bySight recognises signal trampolines and PLT stubs, which often have no tables.
 func (d *description) bySight(p *place) bool {
-	if p.Code.Sigreturn(p.pc&^p.thumb(), &d.row) {
-		d.source = "signal trampoline"
-		d.nameReturnAddress(p)
-		return true
+	if past, ok := p.Code.Sigreturn(p.pc&^p.thumb(), &d.row); ok {
+		if f, known := p.Function(p.addr); !past || !known || f.Start != p.addr {
+			d.source = "signal trampoline"
+			if d.nameReturnAddress(p); past {
+				d.shift = -1
+			}
+			return true
+		}
 	}
 	if _, ok := p.Stub(p.addr); ok && p.kind == Exact {
 		d.source, d.row = "PLT stub", p.Code.InStub(p.pc).Row
@@ -181,7 +184,8 @@ func (d *description) fromCode(p *place) bool {
 	anyFrame := p.kind == Exact || d.abi.LR != frame.NoReg
 	ahead := p.Code.Forward(insn.Query{PC: p.pc, AfterCall: p.kind == Return, End: end}, &d.row)
 	proved := ahead && (anyFrame || d.row.CFA.Reg == d.abi.FP)
-	if !proved && hasEntry {
+	// A prologue that keeps SP in a scratch register, as APCS does, is clearer from its start.
+	if scratch := d.abi.Preserved>>d.row.CFA.Reg&1 == 0; (!proved || scratch) && hasEntry {
 		at := p.pc
 		if call, ok := p.Code.CallBefore(p.pc); ok && p.kind == Return {
 			at = call.Addr
@@ -191,8 +195,8 @@ func (d *description) fromCode(p *place) bool {
 			// Only a switch leads here. A call is past the prologue, if that builds a frame record.
 			built, ok = p.Code.Prologue(entry, end)
 		}
-		if proved = ok && (anyFrame || built.Layout != nil); proved {
-			d.row = built.Row
+		if ok && (anyFrame || built.Layout != nil) {
+			d.row, proved = built.Row, true
 		}
 	}
 	if record := (dwarfunwind.Loc{How: dwarfunwind.AtCFA, Offset: int32(-2 * d.abi.WordSize)}); !proved && ahead {
@@ -209,10 +213,10 @@ func (d *description) fromCode(p *place) bool {
 }
 
 // inEntry reports whether a place without tables is in the code at the binary's entry point.
-func inEntry(p *place, entry uint64) bool {
+func inEntry(p *place) bool {
 	const size = 128 // the loader's has several labels, and no symbol when stripped
 	f, known := p.Function(p.addr)
-	return entry != 0 && (known && f.Start == entry || p.addr-entry < size && (!known || !f.Sized))
+	return p.Entry != 0 && (known && f.Start == p.Entry || p.addr-p.Entry < size && (!known || !f.Sized))
 }
 
 // isPlanted reports whether a return address is a function's first instruction

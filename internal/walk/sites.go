@@ -28,9 +28,9 @@ type Site struct {
 	Module *module.Module
 	Offset uint64
 	Kind   SiteKind
-	// Shift, added to Offset, gives the address to name: that of the return
-	// address itself, where no call comes before it.
-	Shift uint8
+	// Shift, added to Offset, gives the address to name: a return address
+	// itself where no call comes before it, or a system call that ends its code.
+	Shift int8
 }
 
 func (s Site) key() dwarfunwind.Key {

@@ -4,10 +4,14 @@ import (
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/fpwalk"
 	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/perfdata"
 )
 
 // MaxDepth is twice the frames that the largest stack copy can hold. Only a loop through signal frames gets there.
 const MaxDepth = 1 << 15
+
+// signalFrameSize is more than the kernel's signal frame takes, with the largest vector registers.
+const signalFrameSize = 32 << 10
 
 // unwind is the hot loop. A frame costs a range check, one probe of the rule
 // cache and one step; anything else is left to careful.
@@ -24,9 +28,14 @@ func (w *Walker) unwind() frame.End {
 	for {
 		if addr-at.start >= at.size {
 			found := w.locate(addr)
-			if found == nil && len(w.Frames) == w.user {
+			switch {
+			case found != nil:
+			case len(w.Frames) == w.user:
 				return w.unmapped()
-			} else if found == nil {
+			case w.secondOpinion():
+				addr = core.PC&mask - distance
+				continue
+			default:
 				return w.astray()
 			}
 			at.start, at.size, at.bias, at.binary, at.module = found.start, found.size, found.bias, found.binary, found.module
@@ -56,19 +65,35 @@ func (w *Walker) astray() frame.End {
 	switch {
 	case w.pending&markChain != 0:
 		return frame.NoFramePointer
-	case w.pending&markDoubted != 0 && !w.looksSmashed():
-		return frame.NoUnwindInfo
 	case w.guess != 0:
 		return frame.NoUnwindInfo
 	}
 	return frame.Corrupt
 }
 
-// looksSmashed tells a return address that was overwritten from a rule that
-// read the wrong slot, which would hold a small number or a pointer.
-func (w *Walker) looksSmashed() bool {
-	pc := w.core.PC
-	return pc != 0 && pc == w.abi.Wrap(pc&0xff*0x0101010101010101)
+// secondOpinion takes the first step again by the instructions, after the tables
+// led nowhere. Hand-written assembly can push without saying so, as glibc's i386 memcpy does.
+func (w *Walker) secondOpinion() bool {
+	if len(w.Frames) != w.user+1 || w.pending&^markTrack != 0 || w.sites.method == Tables {
+		return false
+	}
+	id := w.Frames[w.user]
+	row, known := w.opinions[id]
+	if !known {
+		w.sites.inspect(id, func(p *place) {
+			if d := (description{abi: p.Arch.ABI()}); d.fromCode(p) {
+				row = &d.row
+			}
+		})
+		w.opinions[id] = row
+	}
+	w.full, w.fullAt = w.sampled, w.user+1
+	if row == nil || row.Step(w.abi, &w.full, &w.stack) != frame.Continue {
+		return false
+	}
+	w.core = w.full.Core(w.abi)
+	w.pending |= markDoubted
+	return true
 }
 
 // careful takes the step from the frame just appended, where the fast way does
@@ -107,6 +132,11 @@ func (w *Walker) careful(e *dwarfunwind.Entry) (exact bool, end frame.End) {
 		end = rule.Step(&w.core, &w.stack)
 	}
 
+	// Inside sigreturn, the kernel may have restored SP but not yet the PC. What was read as a signal frame is then none.
+	if end == frame.Continue && rule.Signal() && len(w.Frames) == w.user+1 && w.in.Record.Mode() == perfdata.Kernel &&
+		w.core.SP-w.stack.Base > signalFrameSize {
+		return false, frame.Corrupt
+	}
 	if end == frame.Continue {
 		return rule.Signal(), end
 	}
@@ -125,7 +155,6 @@ func (w *Walker) explain(end frame.End) frame.End {
 		return end
 	}
 	// Just after a signal frame, the interrupted stack is either right above it or somewhere else.
-	const signalFrameSize = 32 << 10
 	if n := len(w.Frames); n-w.user > 1 && w.sites.At(w.Frames[n-1]).Kind == Exact &&
 		sp-stack.Base > uint64(len(stack.Data))+signalFrameSize {
 		return frame.OtherStack

@@ -82,6 +82,7 @@ type Walker struct {
 	spans   [1 << spanBits]span
 	facts   []facts // by site id
 	rows    map[uint32]*dwarfunwind.Row
+	opinions map[uint32]*dwarfunwind.Row
 	repairs map[[2]uint32]uint32
 	reached map[[2]uint32]reach
 	calls   map[function][]insn.Transfer
@@ -92,6 +93,7 @@ type Walker struct {
 func (s *Sites) NewWalker(kernel frame.Arch) *Walker {
 	return &Walker{
 		sites: s, kernel: kernel, rows: map[uint32]*dwarfunwind.Row{}, repairs: map[[2]uint32]uint32{},
+		opinions: map[uint32]*dwarfunwind.Row{},
 		reached: map[[2]uint32]reach{}, calls: map[function][]insn.Transfer{}, layouts: map[*module.Module]*fpwalk.Layout{},
 	}
 }
@@ -274,7 +276,8 @@ func (w *Walker) kernelFrames(chain perfdata.Words, inKernel bool) {
 		w.kernelFrame(w.Sample.IP, Exact)
 	}
 	for i := range chain.Len() {
-		if addr := chain.At(i); i == 0 {
+		// On 32-bit ARM the entry code plants the last return address, which is the start of a function.
+		if addr := chain.At(i); i == 0 || i == chain.Len()-1 && w.kernel == frame.ARM {
 			w.kernelFrame(addr, Exact)
 		} else if addr != 0 {
 			w.kernelFrame(addr-1, Return)
