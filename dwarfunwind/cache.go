@@ -17,7 +17,7 @@ type Key struct {
 type Entry struct {
 	offset uint64
 	binary atomic.Uint32 // written last; 0 while the slot is empty
-	ID     uint32        // counts the entries from 0, in the order they were added
+	ID     uint32        // the user's own, such as the number of the frame
 	Rule   Rule
 }
 
@@ -26,7 +26,7 @@ type Entry struct {
 type Cache struct {
 	table atomic.Pointer[cacheTable]
 	mu    sync.Mutex
-	count uint32
+	count int
 }
 
 // cacheTable is open addressing, at most half full. A full one is replaced by a
@@ -52,23 +52,24 @@ func (c *Cache) Get(key Key) *Entry {
 }
 
 // Add stores a rule unless the key has one, and returns the key's entry.
-// For a new key it first calls added, if not nil, while no other Add can run.
-func (c *Cache) Add(key Key, rule Rule, added func(id uint32)) *Entry {
+// A new entry gets its ID from newID, if that is not nil.
+func (c *Cache) Add(key Key, rule Rule, newID func() uint32) *Entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e := c.Get(key); e != nil {
 		return e
 	}
-	if added != nil {
-		added(c.count)
+	var id uint32
+	if newID != nil {
+		id = newID()
 	}
 	t := c.table.Load()
-	if t == nil || int(c.count) >= len(t.slots)/2 {
+	if t == nil || c.count >= len(t.slots)/2 {
 		t = t.grown()
 		c.table.Store(t)
 	}
 	c.count++
-	return t.put(key, c.count-1, rule)
+	return t.put(key, id, rule)
 }
 
 func (t *cacheTable) home(key Key) uint64 {
@@ -96,6 +97,11 @@ func (t *cacheTable) grown() *cacheTable {
 		size = 2 * len(old)
 	}
 	bigger := &cacheTable{slots: make([]Entry, size), shift: uint8(64 - bits.TrailingZeros(uint(size)))}
+	// Reading a fresh page before writing it costs a second fault, and an interrupt on every other CPU.
+	const perPage = 4096 / 32
+	for i := 0; i < size; i += perPage {
+		bigger.slots[i].ID = 0
+	}
 	for i := range old {
 		if e := &old[i]; e.binary.Load() != 0 {
 			bigger.put(Key{e.binary.Load(), e.offset}, e.ID, e.Rule)

@@ -79,7 +79,7 @@ type state struct {
 }
 
 type interpreter struct {
-	fde        *FDE
+	fde        FDE
 	c          cursor.Cursor
 	loc        uint64
 	now        state
@@ -90,7 +90,7 @@ type interpreter struct {
 }
 
 func (m *interpreter) start(f *FDE) {
-	m.fde, m.c = f, f.cie.program
+	m.fde, m.c = *f, f.cie.program
 	m.now.RA, m.now.Signal, m.now.section = f.cie.ra, f.cie.signal, f.table.Frames.Data
 	m.runPast(math.MaxUint64)
 	m.initial, m.loc = m.now.regs, f.Start

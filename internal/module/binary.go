@@ -16,9 +16,9 @@ import (
 // A Binary is a module's ELF file and all that can be read from it and its
 // debug file. Each function among its fields does its work on the first call.
 type Binary struct {
-	File *elffile.File
-	Arch frame.Arch
-	Code insn.Code
+	File  *elffile.File
+	Arch  frame.Arch
+	Code  insn.Code
 	Entry uint64 // 0 unless it is a program or the loader
 
 	// These are nil, or return nil, where the binary has no such thing.

@@ -26,10 +26,11 @@ type Stack struct {
 
 // A Table is a set of stacks in the order in which they were first added. The zero value is empty.
 type Table struct {
-	stacks [][]Stack  // in chunks, so that growing copies nothing
-	frames [][]uint32 // likewise
-	slots  []slot
-	len    int
+	stacks  [][]Stack  // in chunks, so that growing copies nothing
+	frames  [][]uint32 // likewise
+	slots   []slot
+	len     int
+	touched uint32 // keeps the compiler from dropping the reads of Prefetch
 }
 
 type slot struct {
@@ -59,6 +60,44 @@ func mix(h uint64) uint64 {
 	return h ^ h>>29
 }
 
+// Hash combines the key with the hash of its frames.
+func (k Key) Hash(frames uint64) uint32 {
+	packed := uint64(k.Thread) | uint64(k.Series)<<32 | uint64(k.End)<<48 | uint64(k.Guess)<<56
+	return uint32(mix(mix(frames^packed)) >> 32)
+}
+
+// PrefetchGroup is how many stacks to pass to Prefetch at a time.
+const PrefetchGroup = 32
+
+// Prefetch reads what adding some stacks will read, given their Key.Hash.
+// An Add waits for memory three times in a row; here the waits of a group overlap.
+func (t *Table) Prefetch(hashes []uint32) {
+	if t.len == 0 {
+		return
+	}
+	var (
+		indexes [PrefetchGroup]uint32
+		places  [PrefetchGroup]uint32
+		n       int
+	)
+	for _, hash := range hashes {
+		s := t.slots[hash&uint32(len(t.slots)-1)]
+		if indexes[n] = s.index; s.hash == hash && s.index != 0 {
+			n++
+		}
+	}
+	for i, index := range indexes[:n] {
+		places[i] = t.At(int(index - 1)).at
+	}
+	for _, at := range places[:n] {
+		const perLine = 16
+		frames := t.frames[at>>frameBits][at&(1<<frameBits-1):]
+		for i := 0; i < min(len(frames), 2*perLine+1); i += perLine {
+			t.touched += frames[i]
+		}
+	}
+}
+
 // Len returns the number of distinct stacks.
 func (t *Table) Len() int { return t.len }
 
@@ -79,8 +118,7 @@ func (t *Table) Add(key Key, frames []uint32, hash uint64) *Stack {
 	if t.len >= len(t.slots)/2 {
 		t.grow()
 	}
-	extra := uint64(key.Thread) | uint64(key.Series)<<32 | uint64(key.End)<<48 | uint64(key.Guess)<<56
-	short := uint32(mix(mix(hash^extra)) >> 32)
+	short := key.Hash(hash)
 	for i := short; ; i++ {
 		s := &t.slots[i&uint32(len(t.slots)-1)]
 		if s.index == 0 {
@@ -115,6 +153,7 @@ func (t *Table) append(key Key, frames []uint32) *Stack {
 func (t *Table) grow() {
 	old := t.slots
 	t.slots = make([]slot, max(2*len(old), 1024))
+	clear(t.slots) // a fresh page that is read before it is written faults twice
 	for _, s := range old {
 		for i := s.hash; s.index != 0; i++ {
 			if free := &t.slots[i&uint32(len(t.slots)-1)]; free.index == 0 {

@@ -100,6 +100,11 @@ func (t *Tally) series(name string, e *perfdata.Event) (uint16, error) {
 func walkBatch(w *walk.Walker, items []replay.Item, out *walked) {
 	w.Frames, out.results = out.frames[:0], out.results[:0]
 	for i := range items {
+		if i%walk.PrefetchGroup == 0 {
+			for j := i; j < min(i+walk.PrefetchGroup, len(items)); j++ {
+				w.Prefetch(&items[j].Input)
+			}
+		}
 		r := result{from: len(w.Frames)}
 		if it := &items[i]; it.IsSample() {
 			r.Outcome = w.Walk(&it.Input)
@@ -119,9 +124,24 @@ type counter struct {
 	waits     *waits   // nil unless time off the CPU is wanted
 }
 
+func (c *counter) key(it *replay.Item, r *result) stacks.Key {
+	return stacks.Key{Thread: it.Thread.ID, Series: c.series[it.Record.Event.Index], End: r.End, Guess: uint8(r.Guess)}
+}
+
+func (c *counter) prefetch(items []replay.Item, results []result) {
+	var hashes [stacks.PrefetchGroup]uint32
+	for i := range items {
+		hashes[i] = c.key(&items[i], &results[i]).Hash(results[i].hash)
+	}
+	c.Stacks.Prefetch(hashes[:len(items)])
+}
+
 func (c *counter) collect(items []replay.Item, batch *walked) {
 	run := 0 // items since the address space changed
 	for i := range items {
+		if i%stacks.PrefetchGroup == 0 {
+			c.prefetch(items[i:min(i+stacks.PrefetchGroup, len(items))], batch.results[i:])
+		}
 		it, r := &items[i], &batch.results[i]
 		if run++; i+1 == len(items) || items[i+1].Space != it.Space {
 			if c.programs[it.Space.Program] += int64(run); it.Space.Java && it.Space.JIT != nil {
@@ -134,7 +154,7 @@ func (c *counter) collect(items []replay.Item, batch *walked) {
 			continue
 		}
 		frames := batch.frames[r.from:r.to]
-		key := stacks.Key{Thread: it.Thread.ID, End: r.End, Guess: uint8(r.Guess)}
+		key := c.key(it, r)
 		count := func(e *perfdata.Event, weight uint64) {
 			if key.Series = c.series[e.Index]; c.recording.Wanted[e.Index] {
 				s := c.Stacks.Add(key, frames, r.hash)

@@ -21,6 +21,7 @@ const (
 
 // A description is how to unwind from a site, and where that came from.
 type description struct {
+	place  place
 	row    dwarfunwind.Row
 	abi    *frame.ABI
 	end    frame.End // if set, there is no row
@@ -47,15 +48,14 @@ func (s *Sites) resolve(site Site, d *description) {
 	case site.Kind == Function:
 	case m.IsJIT():
 		if s.method != Tables {
-			d.marks, d.source = markChain, "frame pointer"
-			d.jitPrologue(site)
+			d.fromJIT(site)
 		}
 	case m.Kind == module.File || m.Kind == module.VDSO:
 		m.Guard(func() {
-			p, end := site.place()
-			if end == frame.Continue {
-				d.abi = p.Arch.ABI()
-				end = d.choose(&p, m, s.method != Tables)
+			var end frame.End
+			if d.place, end = site.place(); end == frame.Continue {
+				d.abi = d.place.Arch.ABI()
+				end = d.choose(&d.place, m, s.method != Tables)
 			}
 			d.end = end
 		})
@@ -252,18 +252,4 @@ func startsThreads(p *place) bool {
 	// Nor do they leave by a tail call.
 	var row dwarfunwind.Row
 	return !p.Code.Forward(insn.Query{PC: p.pc, AfterCall: true, End: fde.End}, &row)
-}
-
-// jitPrologue uses the code in a jitdump, if there is one, to see whether an innermost frame is built yet.
-func (d *description) jitPrologue(site Site) {
-	if site.Kind != Exact {
-		return
-	}
-	code, entry, end, pc, ok := site.Module.JITCode(site.Offset)
-	if !ok {
-		return
-	}
-	if built, ok := code.FromEntry(entry, end, pc); ok && built.Layout == nil && built.KeepsFP {
-		d.row, d.abi, d.end, d.marks, d.source = built.Row, code.Arch.ABI(), frame.Continue, markDoubted, "instructions"
-	}
 }

@@ -21,6 +21,7 @@ const (
 	Return   SiteKind = iota // Offset is inside the call before a return address
 	Exact                    // Offset is a sampled or interrupted instruction
 	Function                 // only the function is known; Offset is its start
+	numKinds
 )
 
 // A Site is a place in the code. A stack is a list of site ids.
@@ -34,7 +35,7 @@ type Site struct {
 }
 
 func (s Site) key() dwarfunwind.Key {
-	return dwarfunwind.Key{Binary: s.Module.ID<<2 | uint32(s.Kind), Offset: s.Offset}
+	return dwarfunwind.Key{Binary: s.Module.ID, Offset: s.Offset}
 }
 
 // Method is which ways of unwinding may be used.
@@ -50,8 +51,10 @@ const (
 // Sites interns the sites of all walkers, with their rules. Ids depend on the
 // order in which walkers get there, so nothing in the output may follow from them.
 type Sites struct {
-	method   Method
-	cache    dwarfunwind.Cache
+	method Method
+	// One cache for each kind of site keeps the few return addresses, which
+	// every walk needs, close together and apart from the many sampled ones.
+	caches   [numKinds]dwarfunwind.Cache
 	firstHit func(*module.Module)
 
 	// unmapped takes addresses that are in no mapping, and foreign those of guests and the hypervisor.
@@ -60,6 +63,7 @@ type Sites struct {
 
 	mu     sync.RWMutex
 	chunks [][]Site // which never move
+	count  uint32
 	hit    map[*module.Module]bool
 }
 
@@ -83,7 +87,7 @@ func NewSites(modules *module.Set, method Method, firstHit func(*module.Module))
 func (s *Sites) Len() int {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return (len(s.chunks)-1)*siteChunk + len(s.chunks[len(s.chunks)-1])
+	return int(s.count)
 }
 
 // At returns the site with an id.
@@ -107,20 +111,21 @@ func (s *Sites) All() iter.Seq2[uint32, Site] {
 }
 
 func (s *Sites) entry(site Site) *dwarfunwind.Entry {
-	if e := s.cache.Get(site.key()); e != nil {
+	if e := s.caches[site.Kind].Get(site.key()); e != nil {
 		return e
 	}
-	return s.add(site)
+	return s.add(site, new(description))
 }
 
-func (s *Sites) add(site Site) *dwarfunwind.Entry {
-	var d description
-	s.resolve(site, &d)
+// add resolves a site and interns it. d is scratch space.
+func (s *Sites) add(site Site, d *description) *dwarfunwind.Entry {
+	s.resolve(site, d)
 	site.Shift = d.shift
-	return s.cache.Add(site.key(), d.rule(), func(id uint32) {
+	return s.caches[site.Kind].Add(site.key(), d.rule(), func() uint32 {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if id%siteChunk == 0 {
+		id := s.count
+		if s.count++; id%siteChunk == 0 {
 			s.chunks = append(s.chunks, make([]Site, 0, siteChunk))
 		}
 		s.chunks[id/siteChunk] = append(s.chunks[id/siteChunk], site)
@@ -128,6 +133,7 @@ func (s *Sites) add(site Site) *dwarfunwind.Entry {
 			s.hit[site.Module] = true
 			s.firstHit(site.Module)
 		}
+		return id
 	})
 }
 

@@ -2,7 +2,6 @@ package walk
 
 import (
 	"github.com/perfunwind/perfunwind/dwarfunwind"
-	"github.com/perfunwind/perfunwind/fpwalk"
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
@@ -17,10 +16,10 @@ const signalFrameSize = 32 << 10
 // cache and one step; anything else is left to careful.
 func (w *Walker) unwind() frame.End {
 	var (
-		cache, core, stack = &w.sites.cache, &w.core, &w.stack
-		distance, mask     = back(w.arch), w.mask
-		addr, kind         = core.PC, Exact
-		at                 span
+		caches, core, stack = &w.sites.caches, &w.core, &w.stack
+		distance, mask      = back(w.arch), w.mask
+		addr, kind          = core.PC, Exact
+		at                  span
 	)
 	if w.Track {
 		w.pending = markTrack
@@ -40,9 +39,9 @@ func (w *Walker) unwind() frame.End {
 			}
 			at.start, at.size, at.bias, at.binary, at.module = found.start, found.size, found.bias, found.binary, found.module
 		}
-		e := cache.Get(dwarfunwind.Key{Binary: at.binary | uint32(kind), Offset: addr + at.bias})
+		e := caches[kind].Get(dwarfunwind.Key{Binary: at.binary, Offset: addr + at.bias})
 		if e == nil {
-			e = w.sites.add(Site{Module: at.module, Offset: addr + at.bias, Kind: kind})
+			e = w.sites.add(Site{Module: at.module, Offset: addr + at.bias, Kind: kind}, &w.scratch)
 		}
 		w.Frames = append(w.Frames, e.ID)
 
@@ -160,21 +159,6 @@ func (w *Walker) explain(end frame.End) frame.End {
 		return frame.OtherStack
 	}
 	return stack.Miss(sp)
-}
-
-// stepByChain follows the frame pointer through JIT code.
-func (w *Walker) stepByChain() frame.End {
-	if w.arch == frame.ARM {
-		return frame.NoUnwindInfo // there is no telling which layout the code has
-	}
-	layout := &fpwalk.Layouts(w.arch)[0]
-	end := layout.Step(&w.core, &w.stack)
-	if end == frame.Continue {
-		if w.fullFromCore(len(w.Frames)); layout.CallerSP == 0 {
-			w.pending |= markLoose
-		}
-	}
-	return end
 }
 
 // recoverSP takes the step from a frame whose SP is not known, as after a frame-pointer

@@ -79,14 +79,16 @@ type Walker struct {
 	full   frame.Regs
 	fullAt int
 
-	spans   [1 << spanBits]span
-	facts   []facts // by site id
-	rows    map[uint32]*dwarfunwind.Row
-	opinions map[uint32]*dwarfunwind.Row
-	repairs map[[2]uint32]uint32
-	reached map[[2]uint32]reach
-	calls   map[function][]insn.Transfer
-	layouts map[*module.Module]*fpwalk.Layout
+	depth, touched uint64 // see Prefetch
+	scratch        description
+	spans          [1 << spanBits]span
+	facts          []facts // by site id
+	rows           map[uint32]*dwarfunwind.Row
+	opinions       map[uint32]*dwarfunwind.Row
+	repairs        map[[2]uint32]uint32
+	reached        map[[2]uint32]reach
+	calls          map[function][]insn.Transfer
+	layouts        map[*module.Module]*fpwalk.Layout
 }
 
 // NewWalker returns a walker for a recording whose kernel has the given architecture.
@@ -94,7 +96,7 @@ func (s *Sites) NewWalker(kernel frame.Arch) *Walker {
 	return &Walker{
 		sites: s, kernel: kernel, rows: map[uint32]*dwarfunwind.Row{}, repairs: map[[2]uint32]uint32{},
 		opinions: map[uint32]*dwarfunwind.Row{},
-		reached: map[[2]uint32]reach{}, calls: map[function][]insn.Transfer{}, layouts: map[*module.Module]*fpwalk.Layout{},
+		reached:  map[[2]uint32]reach{}, calls: map[function][]insn.Transfer{}, layouts: map[*module.Module]*fpwalk.Layout{},
 	}
 }
 
@@ -184,7 +186,9 @@ func (w *Walker) Unwind(method Method) Outcome {
 		return w.outcome(w.plainChain())
 	}
 	w.fullAt = -1
-	return w.outcome(w.unwind())
+	end := w.unwind()
+	w.noteDepth()
+	return w.outcome(end)
 }
 
 func (w *Walker) begin() {
@@ -204,7 +208,7 @@ func (w *Walker) outcome(end frame.End) Outcome {
 // A span is a mapping as the walk uses it.
 type span struct {
 	start, size, bias uint64
-	binary            uint32 // Key.Binary, but for the kind of site
+	binary            uint32 // the module's id
 	module            *module.Module
 	space             *space.Space
 }
@@ -230,7 +234,7 @@ func (w *Walker) locate(addr uint64) *span {
 			s.start, s.size, s.bias, s.space = addr, 1, offset-addr, nil
 		}
 	}
-	s.binary = s.module.ID << 2
+	s.binary = s.module.ID
 	return s
 }
 
@@ -240,10 +244,10 @@ func (w *Walker) entry(addr uint64, kind SiteKind) *dwarfunwind.Entry {
 	if s == nil {
 		return nil
 	}
-	if e := w.sites.cache.Get(dwarfunwind.Key{Binary: s.binary | uint32(kind), Offset: addr + s.bias}); e != nil {
+	if e := w.sites.caches[kind].Get(dwarfunwind.Key{Binary: s.binary, Offset: addr + s.bias}); e != nil {
 		return e
 	}
-	return w.sites.add(Site{Module: s.module, Offset: addr + s.bias, Kind: kind})
+	return w.sites.add(Site{Module: s.module, Offset: addr + s.bias, Kind: kind}, &w.scratch)
 }
 
 // push appends a frame that no rule will be applied to.
@@ -290,5 +294,9 @@ func (w *Walker) kernelFrame(addr uint64, kind SiteKind) {
 	if m := w.in.Kernel.Map.Find(addr); m != nil {
 		site.Module = m.Module
 	}
-	w.Frames = append(w.Frames, w.sites.entry(site).ID)
+	e := w.sites.caches[kind].Get(site.key())
+	if e == nil {
+		e = w.sites.add(site, &w.scratch)
+	}
+	w.Frames = append(w.Frames, e.ID)
 }
