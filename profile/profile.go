@@ -62,7 +62,7 @@ func convert(ctx context.Context, opts Options, paths []string, use func(convers
 	if err != nil {
 		return err
 	}
-	use(conversion{s, p, usage, advice.Assess(s, p.Stacks, usage, naming.Level != symbolize.None)})
+	use(conversion{s, p, usage, advice.Assess(s, stacks, usage, naming.Level != symbolize.None)})
 	return nil
 }
 

@@ -39,6 +39,8 @@ type command struct {
 
 var commands = []command{
 	{"", convertHelp, convertFlags, convert},
+	{"compare", compareHelp, compareFlags, compare},
+	{"inspect", inspectHelp, inspectFlags, inspect},
 }
 
 func commandNames() (names []string) {

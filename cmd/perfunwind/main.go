@@ -118,6 +118,8 @@ func writerOf(result *profile.Result, format string) func(io.Writer) error {
 	switch format {
 	case formatFolded:
 		return result.WriteFolded
+	case formatHTML:
+		return result.WriteHTML
 	}
 	return func(w io.Writer) error {
 		_, err := result.WriteTo(w)

@@ -10,8 +10,8 @@ import (
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/module"
 	"github.com/perfunwind/perfunwind/internal/session"
-	"github.com/perfunwind/perfunwind/internal/stacks"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
+	"github.com/perfunwind/perfunwind/internal/tally"
 	"github.com/perfunwind/perfunwind/internal/text"
 	"github.com/perfunwind/perfunwind/internal/walk"
 )
@@ -30,6 +30,7 @@ type Ending struct {
 	Binary  string `json:"binary,omitempty"`
 	Samples int64  `json:"samples"`
 	Remedy  string `json:"remedy"`
+	Example int64  `json:"example"` // the number of the first such sample
 }
 
 // A Report is the state of a profile. Each list has the worst first.
@@ -43,15 +44,15 @@ type Report struct {
 }
 
 // Assess looks over a session's stacks. named says whether their frames were to get names.
-func Assess(s *session.Session, table *stacks.Table, usage []symbolize.Usage, named bool) *Report {
+func Assess(s *session.Session, t *tally.Tally, usage []symbolize.Usage, named bool) *Report {
 	r := new(Report)
 	r.recordings(s)
-	r.stacks(s, table, usage)
+	r.stacks(s, t, usage)
 	for _, use := range usage {
 		r.module(s, use, named)
 	}
 	slices.SortStableFunc(r.Frames, worstFirst)
-	if r.Samples == 0 && table.Len() == 0 {
+	if r.Samples == 0 && t.Stacks.Len() == 0 {
 		r.Recording = append(r.Recording, Problem{What: "the recording has no samples", Remedy: "record for longer, or with a higher -F"})
 	}
 	return r
@@ -99,13 +100,13 @@ func (r *Report) recordings(s *session.Session) {
 	}
 }
 
-func (r *Report) stacks(s *session.Session, table *stacks.Table, usage []symbolize.Usage) {
+func (r *Report) stacks(s *session.Session, t *tally.Tally, usage []symbolize.Usage) {
 	type cause struct {
 		end    frame.End
 		module *module.Module
 	}
 	var order []cause
-	counts := map[cause]int64{}
+	table, counts, examples := &t.Stacks, map[cause]int64{}, map[cause]int64{}
 	for i := range table.Len() {
 		stack := table.At(i)
 		if r.Samples += stack.Count; stack.Guess != 0 {
@@ -122,12 +123,12 @@ func (r *Report) stacks(s *session.Session, table *stacks.Table, usage []symboli
 			c.module = s.Sites.At(frames[len(frames)-1]).Module
 		}
 		if _, seen := counts[c]; !seen {
-			order = append(order, c)
+			order, examples[c] = append(order, c), int64(t.FirstSamples[i])
 		}
 		counts[c] += stack.Count
 	}
 	for _, c := range order {
-		e := Ending{Reason: c.end.String(), Samples: counts[c], Remedy: text.Plain(remedy(s, c.end, c.module))}
+		e := Ending{Reason: c.end.String(), Samples: counts[c], Example: examples[c], Remedy: text.Plain(remedy(s, c.end, c.module))}
 		if c.module != nil {
 			e.Binary = text.Plain(c.module.Path)
 		}

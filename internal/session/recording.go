@@ -90,7 +90,7 @@ func (s *Session) open(path string) (*Recording, error) {
 	}
 	r.Keep = r.keep
 	if s.Progress != nil {
-		r.Source.Progress = func(done, total int64) { s.Progress("unwinding", done, total) }
+		r.Progress = func(done, total int64) { s.Progress("unwinding", done, total) }
 	}
 	s.Recordings = append(s.Recordings, r)
 	return r, nil

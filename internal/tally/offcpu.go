@@ -85,7 +85,7 @@ func (c *counter) switched(it *replay.Item) {
 func (c *counter) endWait(w *wait, now uint64) {
 	if now = min(now, c.session.Filter.End()); w.since != 0 && now > w.since {
 		w.key.Series = c.waits.series
-		c.Stacks.Add(w.key, w.frames, w.hash).Weight += int64(now - w.since)
+		c.add(w.key, w.frames, w.hash).Weight += int64(now - w.since)
 	}
 	w.since, w.sampled = 0, false
 }

@@ -19,8 +19,11 @@ import (
 type Tally struct {
 	Stacks stacks.Table
 	Series []model.Series
+	// FirstSamples has the number of each stack's first sample.
+	FirstSamples []uint32
 
 	session  *session.Session
+	samples  int64
 	periods  []uint64 // by series: what its event was asked for, or 0
 	byName   map[string]uint16
 	programs map[*module.Module]int64 // samples
@@ -99,14 +102,9 @@ func (t *Tally) series(name string, e *perfdata.Event) (uint16, error) {
 
 func walkBatch(w *walk.Walker, items []replay.Item, out *walked) {
 	w.Frames, out.results = out.frames[:0], out.results[:0]
-	for i := range items {
-		if i%walk.PrefetchGroup == 0 {
-			for j := i; j < min(i+walk.PrefetchGroup, len(items)); j++ {
-				w.Prefetch(&items[j].Input)
-			}
-		}
+	for it := range replay.Prefetched(items, w) {
 		r := result{from: len(w.Frames)}
-		if it := &items[i]; it.IsSample() {
+		if it.IsSample() {
 			r.Outcome = w.Walk(&it.Input)
 			r.hash, r.weight = stacks.Hash(w.Frames[r.from:]), w.Sample.Period
 		}
@@ -157,7 +155,7 @@ func (c *counter) collect(items []replay.Item, batch *walked) {
 		key := c.key(it, r)
 		count := func(e *perfdata.Event, weight uint64) {
 			if key.Series = c.series[e.Index]; c.recording.Wanted[e.Index] {
-				s := c.Stacks.Add(key, frames, r.hash)
+				s := c.add(key, frames, r.hash)
 				s.Count, s.Weight = s.Count+1, s.Weight+int64(weight)
 			}
 		}
@@ -170,7 +168,18 @@ func (c *counter) collect(items []replay.Item, batch *walked) {
 		if c.waits != nil && c.waits.isSwitch[it.Record.Event.Index] {
 			c.leaving(it, key, frames, r.hash)
 		}
+		c.samples++
 	}
+}
+
+// add returns the entry of a stack, making it if need be.
+func (t *Tally) add(key stacks.Key, frames []uint32, hash uint64) *stacks.Stack {
+	known := t.Stacks.Len()
+	s := t.Stacks.Add(key, frames, hash)
+	if t.Stacks.Len() > known {
+		t.FirstSamples = append(t.FirstSamples, uint32(t.samples))
+	}
+	return s
 }
 
 // Program returns the program in which most samples were taken, or nil.

@@ -1,0 +1,214 @@
+package compare
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/model"
+	"github.com/perfunwind/perfunwind/internal/module"
+	"github.com/perfunwind/perfunwind/internal/replay"
+	"github.com/perfunwind/perfunwind/internal/session"
+	"github.com/perfunwind/perfunwind/internal/stacks"
+	"github.com/perfunwind/perfunwind/internal/symbolize"
+	"github.com/perfunwind/perfunwind/internal/walk"
+	"github.com/perfunwind/perfunwind/perfdata"
+)
+
+// The two series of a comparison's profile.
+const (
+	seriesFP = iota
+	seriesDWARF
+)
+
+// Run compares the two methods on a recording. The profile has a column for each, and one for the difference.
+func Run(ctx context.Context, s *session.Session, path string, naming symbolize.Options) (*Report, *model.Profile, error) {
+	r, err := s.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer r.Close()
+	if !slices.ContainsFunc(r.Events, func(e *perfdata.Event) bool { return e.Has(perfdata.SampleStackUser) }) {
+		return nil, nil, fmt.Errorf("%s has no stack copies, and comparing needs them; record with: perf record --call-graph dwarf COMMAND", r.Name)
+	}
+	copy(r.Needed, r.Wanted)
+	c := &collector{blamed: map[uint32]*blame{}}
+	newWorker := func() func([]replay.Item, *batch) {
+		w := &worker{Walker: r.NewWalker(), sites: s.Sites}
+		w.Track = true
+		return w.walk
+	}
+	if err := replay.Run(ctx, &r.Source, s.Jobs, newWorker, c.collect); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", r.Name, err)
+	}
+	if c.table.Len() == 0 && s.Filter.Active() {
+		return nil, nil, s.Filter.NothingMatched()
+	}
+
+	naming.Program = c.program
+	p, _, err := s.Profile(ctx, &c.table, naming)
+	if err != nil {
+		return nil, nil, err
+	}
+	p.Series = []model.Series{seriesFP: {Name: "fp", Unit: "count"}, seriesDWARF: {Name: "dwarf", Unit: "count"}}
+	p.Columns = []model.Column{
+		{Type: "fp", Unit: "count", Factors: []int8{1, 0}},
+		{Type: "dwarf", Unit: "count", Factors: []int8{0, 1}},
+		{Type: "diff", Unit: "count", Factors: []int8{1, -1}},
+	}
+	p.Default, p.Period = len(p.Columns)-1, 1
+	return newReport(c, p, s.Sites, r.Arch()), p, nil
+}
+
+type batch struct {
+	frames  []uint32
+	results []result // by item
+}
+
+type result struct {
+	walks   [2]walked // by series
+	class   class
+	culprit uint32
+	cause   walk.Cause
+}
+
+type walked struct {
+	from, to int // its frames
+	end      frame.End
+	hash     uint64
+}
+
+// facts is what a worker has found out about a site.
+type facts struct {
+	walk.Traits
+	cause               walk.Cause
+	hasTraits, hasCause bool
+}
+
+type worker struct {
+	*walk.Walker
+	sites     *walk.Sites
+	facts     []facts // by site id
+	pair      pair
+	judgement judgement
+}
+
+func (w *worker) factsOf(id uint32) *facts {
+	if int(id) >= len(w.facts) {
+		w.facts = append(w.facts, make([]facts, int(id)+1-len(w.facts))...)
+	}
+	f := &w.facts[id]
+	if !f.hasTraits {
+		f.Traits, f.hasTraits = w.sites.Traits(id), true
+	}
+	return f
+}
+
+func (w *worker) walk(items []replay.Item, out *batch) {
+	w.Frames, out.results = out.frames[:0], out.results[:0]
+	for it := range replay.Prefetched(items, w.Walker) {
+		r := w.compare(&it.Input)
+		for i := range r.walks {
+			r.walks[i].hash = stacks.Hash(w.Frames[r.walks[i].from:r.walks[i].to])
+		}
+		out.results = append(out.results, r)
+	}
+	out.frames = w.Frames
+}
+
+func (w *worker) compare(in *walk.Input) result {
+	from := len(w.Frames)
+	outcome := w.Walk(in)
+	dwarf := walked{from: from, to: len(w.Frames), end: outcome.End}
+	if !w.HasCopy() || outcome.User == dwarf.to || len(w.Steps) != dwarf.to-outcome.User {
+		return result{walks: [2]walked{dwarf, dwarf}, class: unknown}
+	}
+	p := &w.pair
+	*p = pair{dwarf: append(p.dwarf[:0], w.Steps...), dwarfEnd: outcome.End, root: -1}
+	for i := 0; i < len(p.dwarf) && p.root < 0; i++ {
+		if f := w.factsOf(p.dwarf[i].Site); f.Root && outcome.End == frame.Root {
+			p.root, dwarf.to = i, outcome.User+i+1
+		} else if f.Inferred {
+			p.inferred = true
+		}
+	}
+
+	fp := walked{from: len(w.Frames)}
+	w.Frames = append(w.Frames, w.Frames[from:outcome.User]...) // the kernel's
+	chain := w.Unwind(walk.Chain)
+	p.fp, p.fpEnd, p.strayed = w.Steps, chain.End, w.Strayed()
+	j := &w.judgement
+	p.judge(j)
+	if fp.to, fp.end = chain.User+j.fp, chain.End; j.class == same || j.fp < len(p.fp) {
+		fp.end = frame.Root
+	}
+
+	r := result{walks: [2]walked{seriesFP: fp, seriesDWARF: dwarf}, class: j.class}
+	if r.class.blames() {
+		r.culprit, r.cause = w.culprit(j.gaps)
+	}
+	return r
+}
+
+// culprit picks the frame to blame. Code that was built without frame pointers
+// comes before a leaf or a prologue, since it is what a rebuild will mend.
+func (w *worker) culprit(gaps [][]walk.Step) (site uint32, cause walk.Cause) {
+	for i, gap := range gaps {
+		for j, step := range gap {
+			f := w.factsOf(step.Site)
+			if !f.hasCause {
+				if f.hasCause = true; w.Shape(step.Site) != walk.Framed {
+					f.cause = w.sites.Cause(step.Site)
+				}
+			}
+			if f.cause == walk.NoFramePointers {
+				return step.Site, f.cause
+			}
+			if i+j == 0 {
+				site, cause = step.Site, f.cause
+			}
+		}
+	}
+	return site, cause
+}
+
+// A blame is the samples whose chain broke at one site, and the first of them.
+type blame struct {
+	site    uint32
+	cause   walk.Cause
+	samples int64
+	class   class
+	example [2]*stacks.Stack // by series
+}
+
+type collector struct {
+	table   stacks.Table
+	classes [numClasses]int64
+	blamed  map[uint32]*blame
+	blames  []*blame // in the order of their first samples
+	program *module.Module
+}
+
+func (c *collector) collect(items []replay.Item, b *batch) {
+	for i := range items {
+		r := &b.results[i]
+		var added [2]*stacks.Stack
+		for series, w := range r.walks {
+			key := stacks.Key{Thread: items[i].Thread.ID, Series: uint16(series), End: w.end}
+			added[series] = c.table.Add(key, b.frames[w.from:w.to], w.hash)
+			added[series].Count++
+		}
+		if c.classes[r.class]++; c.program == nil && r.class != unknown {
+			c.program = items[i].Space.Program
+		}
+		if !r.class.blames() {
+			continue
+		}
+		if c.blamed[r.culprit] == nil {
+			first := &blame{site: r.culprit, cause: r.cause, class: r.class, example: added}
+			c.blamed[r.culprit], c.blames = first, append(c.blames, first)
+		}
+		c.blamed[r.culprit].samples++
+	}
+}

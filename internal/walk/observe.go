@@ -1,0 +1,22 @@
+package walk
+
+// Traits is what a site is to a walk, for those who study walks.
+type Traits struct {
+	Root     bool // main, or a thread's entry
+	Inferred bool // no table describes it: its step is by instructions or by frame pointer
+}
+
+// Traits returns a site's traits.
+func (s *Sites) Traits(id uint32) Traits {
+	marks := s.entry(s.At(id)).Rule.Marks
+	return Traits{Root: marks&markRoot != 0, Inferred: marks&(markDoubted|markChain) != 0}
+}
+
+// Shape says whether the frame pointer at a site points at that frame's own record.
+func (w *Walker) Shape(id uint32) Shape { return w.shape(id) }
+
+// Strayed reports whether the last walk, which must have been tracked, ended
+// on a return address that is not code. A kernel would have recorded it.
+func (w *Walker) Strayed() bool {
+	return len(w.Steps) > 0 && w.core.SP != w.Steps[len(w.Steps)-1].Core.SP && w.core.PC != 0
+}

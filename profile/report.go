@@ -1,0 +1,62 @@
+package profile
+
+import (
+	"context"
+	"io"
+
+	"github.com/perfunwind/perfunwind/internal/compare"
+	"github.com/perfunwind/perfunwind/internal/inspect"
+	"github.com/perfunwind/perfunwind/internal/page"
+)
+
+// A Report is findings about a recording, for a person or a program.
+type Report struct {
+	findings interface{ WriteText(io.Writer) error }
+}
+
+// WriteText writes the report for a terminal of 100 columns.
+func (r *Report) WriteText(w io.Writer) error { return r.findings.WriteText(w) }
+
+// WriteJSON writes the report as the command's --json does.
+func (r *Report) WriteJSON(w io.Writer) error { return page.WriteJSON(w, r.findings) }
+
+// Compare walks each sample of a DWARF recording by frame pointers and by
+// unwind tables, and reports where they differ and why. The result has the
+// columns fp, dwarf and diff, and no Stats. Unwind, Scan and Stitch do not apply.
+func Compare(ctx context.Context, opts Options, path string) (*Report, *Result, error) {
+	opts.Unwind, opts.Scan = UnwindAuto, false
+	s, naming, err := opts.start(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer s.Close()
+	findings, p, err := compare.Run(ctx, s, path, naming)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &Report{findings}, &Result{profile: p, jobs: s.Jobs}, nil
+}
+
+// Inspect reports what is in a recording, what is missing, and what to do about it.
+func Inspect(ctx context.Context, opts Options, path string) (*Report, error) {
+	var report *Report
+	err := convert(ctx, opts, []string{path}, func(c conversion) {
+		report = &Report{inspect.New(c.session, c.profile, c.usage, c.report)}
+	})
+	return report, err
+}
+
+// InspectSample reports one sample's walk, step by step. The samples that
+// pass the filter are numbered from 0, in time order.
+func InspectSample(ctx context.Context, opts Options, path string, number int64) (*Report, error) {
+	s, naming, err := opts.start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	sample, err := inspect.Trace(ctx, s, path, number, naming.Demangle)
+	if err != nil {
+		return nil, err
+	}
+	return &Report{sample}, nil
+}
