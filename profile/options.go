@@ -110,7 +110,7 @@ func (o *Options) start(ctx context.Context) (*session.Session, symbolize.Option
 	chosen, err := filter.New(filter.Spec(o.Filter))
 	config := session.Config{
 		Method: walk.Method(choose(&err, "unwind", o.Unwind, UnwindAuto, UnwindDWARF, UnwindFP)),
-		Filter: chosen, Scan: o.Scan, NoKernel: o.NoKernel, Stdin: o.Stdin,
+		Filter: chosen, Scan: o.Scan, Stitch: o.Stitch, NoKernel: o.NoKernel, Stdin: o.Stdin,
 		Jobs: min(cmp.Or(o.Jobs, runtime.GOMAXPROCS(0)), maxJobs),
 	}
 	naming := symbolize.Options{

@@ -17,7 +17,8 @@ type Config struct {
 	Search         module.Search
 	Filter         *filter.Filter
 	Method         walk.Method
-	Scan, NoKernel bool
+	Scan, Stitch   bool
+	NoKernel       bool
 	Jobs           int
 	// Warm says that frames will be named, so that loading names can start during the walk.
 	Warm     bool
