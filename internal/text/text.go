@@ -10,12 +10,19 @@ import (
 // Plain replaces what a terminal or a line-based format would act on: control
 // characters, line separators, changes of direction and invalid UTF-8.
 func Plain(s string) string {
-	return strings.Map(func(r rune) rune {
-		if r >= ' ' && r < 0x7f || !unicode.IsControl(r) && !unicode.In(r, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
-			return r
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' { // nearly every name is printable ASCII throughout
+			return strings.Map(plainRune, s)
 		}
+	}
+	return s
+}
+
+func plainRune(r rune) rune {
+	if unicode.IsControl(r) || unicode.In(r, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
 		return unicode.ReplacementChar
-	}, s)
+	}
+	return r
 }
 
 // Percent formats a share so that only none reads 0% and only all reads 100%.
