@@ -13,6 +13,7 @@ func (t *Tally) Profile(ctx context.Context, opts symbolize.Options) (*model.Pro
 	if t.Stacks.Len() == 0 && t.session.Filter.Active() {
 		return nil, nil, t.session.Filter.NothingMatched()
 	}
+	t.stitch()
 	t.distrustJava()
 	opts.Program = t.Program()
 	p, usage, err := t.session.Profile(ctx, &t.Stacks, opts)

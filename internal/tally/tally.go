@@ -11,6 +11,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/replay"
 	"github.com/perfunwind/perfunwind/internal/session"
 	"github.com/perfunwind/perfunwind/internal/stacks"
+	"github.com/perfunwind/perfunwind/internal/stitch"
 	"github.com/perfunwind/perfunwind/internal/walk"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
@@ -23,6 +24,7 @@ type Tally struct {
 	FirstSamples []uint32
 
 	session  *session.Session
+	stitcher *stitch.Stitcher // if set, Stacks has its nodes and not sites, until the end
 	samples  int64
 	periods  []uint64 // by series: what its event was asked for, or 0
 	byName   map[string]uint16
@@ -32,12 +34,17 @@ type Tally struct {
 
 // New returns an empty tally.
 func New(s *session.Session) *Tally {
-	return &Tally{session: s, byName: map[string]uint16{}, programs: map[*module.Module]int64{}, jvms: map[*module.Module]bool{}}
+	t := &Tally{session: s, byName: map[string]uint16{}, programs: map[*module.Module]int64{}, jvms: map[*module.Module]bool{}}
+	if s.Stitch {
+		t.stitcher = stitch.New(s.Sites)
+	}
+	return t
 }
 
 // walked is a batch's stacks.
 type walked struct {
 	frames  []uint32
+	sps     []uint64 // of each frame, if stitching
 	results []result // by item
 }
 
@@ -68,6 +75,7 @@ func (t *Tally) Add(ctx context.Context, path string) error {
 	}
 	newWorker := func() func([]replay.Item, *walked) {
 		w := r.NewWalker()
+		w.Track = t.stitcher != nil
 		return func(items []replay.Item, out *walked) { walkBatch(w, items, out) }
 	}
 	if err := replay.Run(ctx, &r.Source, t.session.Jobs, newWorker, c.collect); err != nil {
@@ -101,14 +109,21 @@ func (t *Tally) series(name string, e *perfdata.Event) (uint16, error) {
 }
 
 func walkBatch(w *walk.Walker, items []replay.Item, out *walked) {
-	w.Frames, out.results = out.frames[:0], out.results[:0]
+	w.Frames, out.sps, out.results = out.frames[:0], out.sps[:0], out.results[:0]
 	for it := range replay.Prefetched(items, w) {
 		r := result{from: len(w.Frames)}
 		if it.IsSample() {
 			r.Outcome = w.Walk(&it.Input)
 			r.hash, r.weight = stacks.Hash(w.Frames[r.from:]), w.Sample.Period
 		}
-		r.to = len(w.Frames)
+		if r.to = len(w.Frames); w.Track {
+			out.sps = append(out.sps, make([]uint64, r.to-r.from)...)
+			if it.IsSample() && len(w.Steps) == r.to-r.User {
+				for i := range w.Steps {
+					out.sps[r.User+i] = w.Steps[i].Core.SP
+				}
+			}
+		}
 		out.results = append(out.results, r)
 	}
 	out.frames = w.Frames
@@ -152,6 +167,10 @@ func (c *counter) collect(items []replay.Item, batch *walked) {
 			continue
 		}
 		frames := batch.frames[r.from:r.to]
+		if c.stitcher != nil {
+			frames = c.stitcher.Nodes(frames[:0], it.Thread.ID, frames, batch.sps[r.from:r.to])
+			r.hash = stacks.Hash(frames)
+		}
 		key := c.key(it, r)
 		count := func(e *perfdata.Event, weight uint64) {
 			if key.Series = c.series[e.Index]; c.recording.Wanted[e.Index] {
@@ -180,6 +199,20 @@ func (t *Tally) add(key stacks.Key, frames []uint32, hash uint64) *stacks.Stack 
 		t.FirstSamples = append(t.FirstSamples, uint32(t.samples))
 	}
 	return s
+}
+
+// stitch turns the stacks of nodes into stacks of sites, completing those that it can.
+func (t *Tally) stitch() {
+	if t.stitcher == nil {
+		return
+	}
+	nodes, firstSamples := t.Stacks, t.FirstSamples
+	t.Stacks, t.FirstSamples = stacks.Table{}, nil
+	t.stitcher.Complete(&nodes, func(i int, key stacks.Key, sites []uint32) {
+		t.samples = int64(firstSamples[i])
+		from, to := nodes.At(i), t.add(key, sites, stacks.Hash(sites))
+		to.Count, to.Weight = to.Count+from.Count, to.Weight+from.Weight
+	})
 }
 
 // Program returns the program in which most samples were taken, or nil.

@@ -20,3 +20,15 @@ func (w *Walker) Shape(id uint32) Shape { return w.shape(id) }
 func (w *Walker) Strayed() bool {
 	return len(w.Steps) > 0 && w.core.SP != w.Steps[len(w.Steps)-1].Core.SP && w.core.PC != 0
 }
+
+// FunctionOf returns a site that is the same for all calls in one function.
+// An innermost frame stands only for itself: it may be in a prologue.
+func (s *Sites) FunctionOf(id uint32) Site {
+	site := s.At(id)
+	s.inspect(id, func(p *place) {
+		if f, ok := p.Function(p.addr); ok && p.kind == Return {
+			site = Site{Module: site.Module, Offset: f.Start, Kind: Function}
+		}
+	})
+	return site
+}
