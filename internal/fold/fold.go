@@ -32,19 +32,7 @@ type Options struct {
 // Fold merges the stacks of a profile that have the same names.
 func Fold(p *model.Profile, opts Options) *Folded {
 	names, frames := nameFrames(p, opts)
-	all := expand(p, frames, opts.Detailed)
-	merged := make([]Stack, 0, len(all))
-	for _, place := range sortStacks(all) {
-		s := &all[place.stack]
-		s.Shared = int(place.shared)
-		if n := len(merged); n > 0 && order(&merged[n-1], s, s.Shared) == 0 {
-			merged[n-1].Count += s.Count
-			merged[n-1].Weight += s.Weight
-		} else {
-			merged = append(merged, *s)
-		}
-	}
-	return &Folded{names, merged}
+	return &Folded{names, distinct(expand(p, frames, opts.Detailed))}
 }
 
 // expand spells out each stack that counts for something.

@@ -64,11 +64,11 @@ func nameFrames(p *model.Profile, opts Options) ([]string, locationFrames) {
 		by.ends[id] = uint32(len(by.frames))
 	}
 
-	distinct, ranks := rank(names)
+	unique, ranks := rank(names)
 	for i, f := range by.frames {
 		by.frames[i] = ranks[f.Name()]<<kindBits | f&(1<<kindBits-1)
 	}
-	return distinct, by
+	return unique, by
 }
 
 func kindOf(p *model.Profile, location uint32) Frame {
@@ -84,18 +84,18 @@ func kindOf(p *model.Profile, location uint32) Frame {
 }
 
 // rank returns the distinct names in order, and the place among them of each name.
-func rank(names []string) (distinct []string, ranks []Frame) {
+func rank(names []string) (unique []string, ranks []Frame) {
 	sorted := make([]uint32, len(names))
 	for i := range sorted {
 		sorted[i] = uint32(i)
 	}
 	slices.SortFunc(sorted, func(a, b uint32) int { return strings.Compare(names[a], names[b]) })
-	distinct, ranks = make([]string, 0, len(names)), make([]Frame, len(names))
+	unique, ranks = make([]string, 0, len(names)), make([]Frame, len(names))
 	for _, i := range sorted {
-		if n := len(distinct); n == 0 || distinct[n-1] != names[i] {
-			distinct = append(distinct, names[i])
+		if n := len(unique); n == 0 || unique[n-1] != names[i] {
+			unique = append(unique, names[i])
 		}
-		ranks[i] = Frame(len(distinct) - 1)
+		ranks[i] = Frame(len(unique) - 1)
 	}
-	return distinct, ranks
+	return unique, ranks
 }

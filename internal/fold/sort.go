@@ -1,68 +1,92 @@
 package fold
 
-import "cmp"
+import (
+	"cmp"
+	"math"
+)
 
 // A place is an entry of a sorted list of stacks.
 type place struct {
-	stack  uint32
-	shared uint32 // how many frames it has in common with the entry before
+	// key says how the stack differs from the one before it. Of two stacks that
+	// follow the same one, that with the lower key comes first.
+	key   uint64
+	stack uint32
 }
 
-// sortStacks returns the order of the stacks. They share long prefixes, which a plain
-// sort would read again in every comparison; this merge sort remembers their lengths.
-func sortStacks(all []Stack) []place {
+// keyOf packs the length of a shared prefix, the longer the lower, above the frame that follows it.
+func keyOf(frames []Frame, shared int) uint64 {
+	key := uint64(math.MaxUint32-uint32(shared)) << 32
+	if shared < len(frames) {
+		key |= uint64(frames[shared]) + 1
+	}
+	return key
+}
+
+func (p place) shared() int { return int(math.MaxUint32 - uint32(p.key>>32)) }
+
+// distinct sorts stacks and adds up those that are equal.
+//
+// Stacks share long prefixes, which a plain sort would read again in every
+// comparison. In this merge sort, the keys settle most without reading a stack.
+func distinct(all []Stack) []Stack {
 	places := make([]place, len(all))
 	for i := range places {
-		places[i].stack = uint32(i)
+		places[i] = place{keyOf(all[i].Frames, 0), uint32(i)}
 	}
-	mergeSort(all, places, make([]place, len(all)/2))
-	return places
+	places = mergeSort(all, places, make([]place, len(all)/2))
+	sorted := make([]Stack, len(places))
+	for i, p := range places {
+		sorted[i] = all[p.stack]
+		sorted[i].Shared = p.shared()
+	}
+	return sorted
 }
 
-func mergeSort(all []Stack, places, spare []place) {
+// mergeSort returns the start of places, which has the distinct ones in order.
+func mergeSort(all []Stack, places, spare []place) []place {
 	if len(places) < 2 {
-		return
+		return places
 	}
 	half := len(places) / 2
-	mergeSort(all, places[:half], spare)
-	mergeSort(all, places[half:], spare)
-	left, right := spare[:copy(spare, places[:half])], places[half:]
-	// The head of each half counts what it shares with the last entry that was
-	// put out, so the head that shares more comes first.
-	for ; len(left) > 0 && len(right) > 0; places = places[1:] {
+	left, right := mergeSort(all, places[:half], spare), mergeSort(all, places[half:], spare)
+	left = spare[:copy(spare, left)]
+	out := places[:0]
+	// The keys of both heads are relative to the last entry of out.
+	for len(left) > 0 && len(right) > 0 {
 		l, r := &left[0], &right[0]
-		first, other := l, r
-		if l.shared < r.shared {
-			first, other = r, l
-		} else if l.shared == r.shared {
-			a, b := &all[l.stack], &all[r.stack]
-			shared := sharedFrames(a.Frames, b.Frames, int(l.shared))
-			if order(a, b, shared) > 0 {
-				first, other = r, l
-			}
-			other.shared = uint32(shared)
+		order := cmp.Compare(l.key, r.key)
+		if order == 0 {
+			order = breakTie(all, l, r)
 		}
-		if places[0] = *first; first == l {
-			left = left[1:]
-		} else {
-			right = right[1:]
+		switch {
+		case order < 0:
+			out, left = append(out, *l), left[1:]
+		case order > 0:
+			out, right = append(out, *r), right[1:]
+		default:
+			all[l.stack].Count += all[r.stack].Count
+			all[l.stack].Weight += all[r.stack].Weight
+			out, left, right = append(out, *l), left[1:], right[1:]
 		}
 	}
-	copy(places, left) // what remains of the right half is in place
+	return append(append(out, left...), right...)
 }
 
-// sharedFrames returns the length of a common prefix that is at least n long.
-func sharedFrames(a, b []Frame, n int) int {
-	for n < len(a) && n < len(b) && a[n] == b[n] {
-		n++
+// breakTie compares two stacks with the same key, and makes the later's key relative to the earlier.
+func breakTie(all []Stack, l, r *place) int {
+	a, b, shared := &all[l.stack], &all[r.stack], l.shared()
+	for x, y := a.Frames, b.Frames; shared < len(x) && shared < len(y) && x[shared] == y[shared]; {
+		shared++
 	}
-	return n
-}
-
-// order compares two stacks whose common prefix is of a known length.
-func order(a, b *Stack, shared int) int {
-	if shared < len(a.Frames) && shared < len(b.Frames) {
-		return cmp.Compare(a.Frames[shared], b.Frames[shared])
+	aKey, bKey := keyOf(a.Frames, shared), keyOf(b.Frames, shared)
+	order := cmp.Compare(aKey, bKey)
+	if order == 0 {
+		order = cmp.Or(cmp.Compare(a.Series, b.Series), cmp.Compare(a.Thread, b.Thread))
 	}
-	return cmp.Or(len(a.Frames)-len(b.Frames), int(a.Series)-int(b.Series), cmp.Compare(a.Thread, b.Thread))
+	if order > 0 {
+		l.key = aKey
+	} else {
+		r.key = bKey
+	}
+	return order
 }
