@@ -36,7 +36,7 @@ type pair struct {
 // A judgement is a pair's class, and where the chain failed.
 type judgement struct {
 	class class
-	// gaps has the DWARF frames after which the chain left something out, or ended.
+	// gaps has the DWARF frames whose callers the chain did not show. None ends with the last frame.
 	gaps [][]walk.Step
 	fp   int // how many of the chain's frames lie within the root
 }
@@ -78,7 +78,7 @@ func (p *pair) judge(j *judgement) {
 	}
 
 	if at < last {
-		j.gaps = append(j.gaps, p.dwarf[at:at+1])
+		j.gaps = append(j.gaps, p.dwarf[at:last])
 	}
 	switch leftCopy := ranOut(p.fpEnd) && ranOut(p.dwarfEnd); {
 	case at < last && (astray || p.strayed && !beyond):

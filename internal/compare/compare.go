@@ -156,17 +156,20 @@ func (w *worker) compare(in *walk.Input) result {
 func (w *worker) culprit(gaps [][]walk.Step) (site uint32, cause walk.Cause) {
 	for i, gap := range gaps {
 		for j, step := range gap {
-			f := w.factsOf(step.Site)
-			if !f.hasCause {
-				if f.hasCause = true; w.Shape(step.Site) != walk.Framed {
-					f.cause = w.sites.Cause(step.Site)
-				}
+			f, framed := w.factsOf(step.Site), w.Shape(step.Site) == walk.Framed
+			if !f.hasCause && !framed {
+				f.cause, f.hasCause = w.sites.Cause(step.Site), true
 			}
-			if f.cause == walk.NoFramePointers {
-				return step.Site, f.cause
+			// A leaf shows how it was built if it has put something else in the register.
+			caller := gap[:j+2][j+1]
+			if f.cause == walk.NoFramePointers || f.cause == walk.FramelessLeaf && caller.Core.FP != step.Core.FP {
+				return step.Site, walk.NoFramePointers
 			}
 			if i+j == 0 {
 				site, cause = step.Site, f.cause
+			}
+			if framed {
+				break
 			}
 		}
 	}

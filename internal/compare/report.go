@@ -205,7 +205,7 @@ func (r *Report) verdict(arch frame.Arch) []string {
 		lines[0] += " You can switch to --call-graph fp."
 	}
 
-	var rebuild []string
+	var rebuild, withLeaves []string
 	var leaves, unavoidable int64
 	for _, b := range r.Binaries {
 		// Only code that makes calls shows how it was built. Its leaves come with it.
@@ -213,24 +213,30 @@ func (r *Report) verdict(arch frame.Arch) []string {
 			rebuild = append(rebuild, fmt.Sprintf("%s (%s)", b.module.Name(), share(b.Samples)))
 			continue
 		}
-		leaves += b.Causes[walk.FramelessLeaf.String()]
+		n := b.Causes[walk.FramelessLeaf.String()]
+		if file := b.module.Binary(); file != nil && file.Go != nil {
+			unavoidable += n
+		} else if n > 0 {
+			leaves, withLeaves = leaves+n, append(withLeaves, b.module.Name())
+		}
 		unavoidable += b.Causes[walk.PrologueOrEpilogue.String()] + b.Causes[walk.SignalFrame.String()]
 	}
 	flags := "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer"
 	if arch == frame.ARM {
-		flags = "-fno-omit-frame-pointer -marm -mapcs-frame, the only layout that the kernel follows"
+		flags = "-fno-omit-frame-pointer -marm -mapcs-frame"
 	}
 	if len(rebuild) > 0 {
 		lines = append(lines, fmt.Sprintf("Rebuild %s with %s (Rust: -C force-frame-pointers=yes).", text.Some(rebuild, 6), flags))
-	} else if arch == frame.ARM {
-		lines = append(lines, "That is in each binary's own frame layout. To record with fp, build with "+flags+".")
+	}
+	if arch == frame.ARM {
+		lines = append(lines, "These figures are for each binary's own frame layout. The kernel follows only that of "+flags+".")
 	}
 	if matters(leaves) {
-		lines = append(lines, fmt.Sprintf("In %s a leaf with no frame hides its caller. -mno-omit-leaf-frame-pointer helps, "+
-			"except in assembly and in GCC's leaves that use no stack.", share(leaves)))
+		lines = append(lines, fmt.Sprintf("In %s a leaf with no frame hides its caller (%s). Building with %s helps, "+
+			"except in assembly and in GCC's leaves that use no stack.", share(leaves), text.Some(withLeaves, 3), flags))
 	}
 	if matters(unavoidable) {
-		lines = append(lines, fmt.Sprintf("%s are in prologues, epilogues and signal frames, which no flag mends.", share(unavoidable)))
+		lines = append(lines, fmt.Sprintf("No flag mends the %s in prologues, epilogues, signal frames or Go's leaves.", share(unavoidable)))
 	}
 	if matters(c.FPSkipped) {
 		lines = append(lines, "In a --call-graph fp recording, perfunwind restores most skipped callers and marks the rest.")
