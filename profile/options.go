@@ -75,7 +75,8 @@ type Options struct {
 
 	// Jobs is the number of workers, by default one for each CPU. The result does not depend on it.
 	Jobs int
-	// Stdin is what the path "-" reads, by default os.Stdin.
+	// Stdin is what the path "-" reads, by default os.Stdin. If the context ends while
+	// a Read is blocked, the conversion returns at once, and that one Read is left to finish.
 	Stdin io.Reader
 	// Progress, if set, is called often, by one goroutine at a time. total is 0 where it is not known.
 	Progress func(stage string, done, total int64)
@@ -91,7 +92,9 @@ type Filter struct {
 }
 
 // An OptionError is an option that makes no sense, whatever the recording.
-type OptionError struct{ error }
+type OptionError struct{ cause error }
+
+func (e *OptionError) Error() string { return e.cause.Error() }
 
 // maxJobs is more workers than can be kept busy.
 const maxJobs = 256

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -144,6 +143,9 @@ func parseArgs(args []string) (*invocation, error) {
 	c.flags.SetOutput(io.Discard)
 	c.command.flags(c)
 	c.commonFlags()
+	if err := c.checkDashes(args); err != nil {
+		return nil, err
+	}
 	if err := c.flags.Parse(args); err != nil {
 		return nil, usagef("%w; %s", err, c.hint(err))
 	}
@@ -174,55 +176,4 @@ func formatOf(path string) string {
 		return formatHTML
 	}
 	return formatPprof
-}
-
-// hint suggests the flag that an unknown one resembles.
-func (c *invocation) hint(err error) string {
-	var unknown *pflag.NotExistError
-	if errors.As(err, &unknown) {
-		var names []string
-		c.flags.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
-		typed, _, _ := strings.Cut(cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName()), "=")
-		if typed == "i" || typed == "input" {
-			return "the recording needs no flag: perfunwind FILE"
-		}
-		if name := closest(typed, names); name != "" {
-			return "did you mean --" + name + "?"
-		}
-	}
-	return "see " + strings.Join(strings.Fields("perfunwind "+c.command.name+" --help"), " ")
-}
-
-// closest returns the candidate that is a typing slip or two from word, or starts with it, or else "".
-func closest(word string, candidates []string) (best string) {
-	least := min(len(word)/2, 3)
-	for _, candidate := range candidates {
-		d := distance(word, candidate)
-		if len(word) > 2 && strings.HasPrefix(candidate, word) {
-			d = 0
-		}
-		if d < least {
-			best, least = candidate, d
-		}
-	}
-	return best
-}
-
-// distance counts the letters that must be added, dropped or changed to turn a into b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal = 1 + min(diagonal, row[j], row[j+1])
-			}
-			diagonal, row[j+1] = row[j+1], diagonal
-		}
-	}
-	return row[len(b)]
 }

@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/perfunwind/perfunwind/internal/text"
 	"github.com/perfunwind/perfunwind/profile"
@@ -59,6 +58,11 @@ func exitOnSignal(out *output, status *status) {
 	s := <-signals
 	out.discard()
 	status.clear()
+	// A shell goes on with its loop or script unless we die of the signal itself.
+	signal.Reset(s)
+	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(s) == nil {
+		time.Sleep(time.Second)
+	}
 	number, _ := s.(syscall.Signal)
 	os.Exit(128 + int(number))
 }
@@ -88,9 +92,8 @@ func run(ctx context.Context, args []string, out *output, status *status) error 
 		_, err = fmt.Println("perfunwind", version())
 		return err
 	}
-	if status.quiet = c.quiet; !c.quiet && status.isTerminal {
-		c.opts.Progress = status.progress
-	}
+	status.quiet = c.quiet
+	c.opts.Progress = status.watch()
 	return explainMissing(c.command.run(ctx, c, out, status), c.files)
 }
 
@@ -125,27 +128,6 @@ func writerOf(result *profile.Result, format string) func(io.Writer) error {
 		_, err := result.WriteTo(w)
 		return err
 	}
-}
-
-// explainMissing adds a hint to the error for a recording that is not there.
-func explainMissing(err error, files []string) error {
-	var missing *fs.PathError
-	if !errors.As(err, &missing) || !slices.Contains(files, missing.Path) {
-		return err
-	}
-	hint := ""
-	switch near, _ := filepath.Glob(filepath.Join(filepath.Dir(missing.Path), "*.data*")); {
-	case errors.Is(err, fs.ErrPermission):
-		hint = "; perf makes its files private, so run as the user who recorded, or chown it"
-	case !errors.Is(err, fs.ErrNotExist):
-	case closest(missing.Path, commandNames()) != "":
-		hint = fmt.Sprintf("; did you mean perfunwind %s?", closest(missing.Path, commandNames()))
-	case closest(missing.Path, near) != "":
-		hint = fmt.Sprintf("; did you mean %s?", closest(missing.Path, near))
-	default:
-		hint = "; make one with: perf record --call-graph dwarf COMMAND"
-	}
-	return fmt.Errorf("%s: %w%s", missing.Path, missing.Err, hint)
 }
 
 // release is set by the release script.

@@ -29,19 +29,33 @@ type output struct {
 
 // prepare checks the destination before the work starts.
 func (o *output) prepare(path string, binary bool, inputs []string) error {
-	if path == "" || path == "-" {
-		if binary && term.IsTerminal(int(os.Stdout.Fd())) {
-			return usagef("a profile is binary, and stdout is a terminal; add -o cpu.pb.gz, or -o flame.html, or --format folded")
+	if path != "" && path != "-" {
+		if err := o.choose(path, inputs); err != nil {
+			return err
 		}
+	}
+	if binary && o.isTerminal() {
+		return usagef("a profile is binary, and %s is a terminal; add -o cpu.pb.gz, or -o flame.html, or --format folded", o.name())
+	}
+	if o.path == "" || o.inPlace {
 		return nil
 	}
+	// Only a trial: a file kept for the whole run would be left behind by a kill.
+	file, err := o.create()
+	if err == nil {
+		err = cmp.Or(file.Close(), os.Remove(file.Name()))
+	}
+	return o.failed(err)
+}
+
+// choose decides how a path is written.
+func (o *output) choose(path string, inputs []string) error {
 	o.path = path
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		if _, err := os.Stat(filepath.Dir(path)); err != nil {
-			return o.failed(err)
-		}
+		_, err = os.Lstat(path)
+		o.inPlace = err == nil // a link to a file that is yet to be made
 		return nil
 	case err != nil:
 		return o.failed(err)
@@ -50,8 +64,7 @@ func (o *output) prepare(path string, binary bool, inputs []string) error {
 	case !info.Mode().IsRegular():
 		o.inPlace = true
 		return nil
-	}
-	if isRecording(path, info, inputs) {
+	case isRecording(path, info, inputs):
 		return usagef("-o %s would overwrite a recording", path)
 	}
 	if stdout, err := os.Stdout.Stat(); err == nil && os.SameFile(info, stdout) {
@@ -61,6 +74,23 @@ func (o *output) prepare(path string, binary bool, inputs []string) error {
 	o.mode = info.Mode().Perm()
 	o.path, err = filepath.EvalSymlinks(path) // replace the file, and keep the link
 	return err
+}
+
+func (o *output) name() string { return cmp.Or(o.path, "stdout") }
+
+func (o *output) isTerminal() bool {
+	file := os.Stdout
+	if o.path != "" {
+		info, err := os.Stat(o.path)
+		if err != nil || info.Mode()&fs.ModeCharDevice == 0 {
+			return false
+		}
+		if file, err = os.OpenFile(o.path, os.O_WRONLY, 0); err != nil {
+			return false
+		}
+		defer file.Close()
+	}
+	return term.IsTerminal(int(file.Fd()))
 }
 
 // isRecording guards against "perfunwind -o perf.data", which is how perf names its own output.
@@ -79,12 +109,17 @@ func isRecording(path string, info fs.FileInfo, inputs []string) bool {
 	return string(magic) == "PERFILE2"
 }
 
+// failed says where an error was met, if there is one.
 func (o *output) failed(err error) error {
-	var ofPath *fs.PathError
-	if errors.As(err, &ofPath) {
-		err = ofPath.Err // its path may be the temporary one
+	if err == nil {
+		return nil
 	}
-	return fmt.Errorf("writing %s: %w", cmp.Or(o.path, "stdout"), err)
+	if errors.As(err, new(*fs.PathError)) || errors.As(err, new(*os.LinkError)) {
+		for errors.Unwrap(err) != nil {
+			err = errors.Unwrap(err) // its path may be the temporary one
+		}
+	}
+	return fmt.Errorf("writing %s: %w", o.name(), err)
 }
 
 func (o *output) write(encode func(io.Writer) error) (err error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -19,20 +20,20 @@ func perfToProfile(ctx context.Context, args []string, out *output, status *stat
 	input, path := flags.StringP("input", "i", "", ""), flags.StringP("output", "o", "", "")
 	force := flags.BoolP("force", "f", false, "")
 	flags.BoolP("jit", "j", false, "") // it allows unaligned JIT mappings, which we always do
-	if err := flags.Parse(args); err != nil || *input == "" || *path == "" || flags.NArg() > 0 {
+	if err := flags.Parse(args); errors.Is(err, pflag.ErrHelp) {
+		_, err = fmt.Println(usage)
+		return err
+	} else if err != nil || *input == "" || *path == "" || flags.NArg() > 0 {
 		return usagef(usage)
 	}
 	if _, err := os.Stat(*path); err == nil && !*force {
 		return fmt.Errorf("%s exists; -f overwrites it", *path)
 	}
 	files := []string{*input}
+	out.inPlace = true // pprof reads through a descriptor that it opened earlier
 	if err := out.prepare(*path, true, files); err != nil {
 		return err
 	}
-	out.inPlace = out.inPlace || out.mode != 0 // pprof reads through a descriptor that it opened earlier
-	var opts profile.Options
-	if status.isTerminal {
-		opts.Progress = status.progress
-	}
+	opts := profile.Options{Progress: status.watch()}
 	return explainMissing(convertTo(ctx, opts, files, formatPprof, out, status), files)
 }

@@ -19,43 +19,72 @@ type status struct {
 	isTerminal bool
 	quiet      bool
 
-	mu       sync.Mutex
-	nextDraw time.Time
-	drawn    bool
+	mu             sync.Mutex
+	stage          string
+	done, total    int64
+	drawn, cleared bool
 }
 
 func newStatus(file *os.File) *status {
-	const patience = 500 * time.Millisecond
-	return &status{file: file, isTerminal: term.IsTerminal(int(file.Fd())), nextDraw: time.Now().Add(patience)}
+	return &status{file: file, isTerminal: term.IsTerminal(int(file.Fd()))}
 }
 
 func (s *status) printf(format string, args ...any) {
 	_, _ = fmt.Fprintf(s.file, format, args...) // there is nowhere else to report it
 }
 
-func (s *status) progress(stage string, done, total int64) {
+// watch returns the function to report progress to, or nil if none is shown.
+// The bar is drawn by the clock, so that it also lives while the work waits for a pipe or a large binary.
+func (s *status) watch() func(stage string, done, total int64) {
+	if s.quiet || !s.isTerminal {
+		return nil
+	}
+	const patience, interval = 500 * time.Millisecond, 100 * time.Millisecond
+	s.set("reading", 0, 0)
+	go func(start time.Time) {
+		for time.Sleep(patience); s.draw(time.Since(start)); {
+			time.Sleep(interval)
+		}
+	}(time.Now())
+	return s.set
+}
+
+func (s *status) set(stage string, done, total int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stage, s.done, s.total = stage, done, total
+}
+
+// draw reports whether there is still a bar.
+func (s *status) draw(elapsed time.Duration) bool {
 	const width = 30
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if now := time.Now(); now.After(s.nextDraw) {
-		s.nextDraw, s.drawn = now.Add(100*time.Millisecond), true
-		amount := fmt.Sprintf("%d MB", done>>20)
-		if total > 0 {
-			done = min(done, total)
-			amount = fmt.Sprintf("[%-*s] %d%%", width, strings.Repeat("=", int(width*done/total)), 100*done/total)
-		}
-		s.printf("\r%.40s %s\x1b[K", text.Plain(stage), amount)
+	if s.cleared {
+		return false
 	}
+	amount := fmt.Sprintf("%d MB", s.done>>20)
+	if s.total > 0 {
+		done := min(max(s.done, 0), s.total)
+		amount = fmt.Sprintf("[%-*s] %d%%", width, strings.Repeat("=", int(width*done/s.total)), 100*done/s.total)
+	}
+	line := fmt.Sprintf("%.30s %s %v", text.Plain(s.stage), amount, elapsed.Truncate(time.Second))
+	if columns, _, err := term.GetSize(int(s.file.Fd())); err == nil && columns > 0 {
+		line = fmt.Sprintf("%.*s", columns-1, line) // one that wraps cannot be redrawn
+	}
+	s.printf("\r%s\x1b[K", line)
+	s.drawn = true
+	return true
 }
 
-// clear takes the progress bar away.
+// clear takes the progress bar away for good.
 func (s *status) clear() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.drawn {
+	if s.drawn && !s.cleared {
 		s.printf("\r\x1b[K")
-		s.drawn = false
 	}
+	s.cleared = true
 }
 
 // summarize prints the totals, the problems of whole recordings, and the few others that cost the most samples.

@@ -51,6 +51,7 @@ func New(spec Spec) (*Filter, error) {
 		f.shares, timeErr = parseShares(spec.Time)
 	} else {
 		f.times, timeErr = parseTimes(spec.Time)
+		f.times.sort()
 	}
 	for i, err := range []error{pidErr, tidErr, cpuErr, timeErr} {
 		if err != nil {
@@ -85,14 +86,20 @@ func (f *Filter) SetSpan(first, last uint64) {
 	for _, s := range f.shares {
 		f.times = append(f.times, s.of(first, max(first, last)))
 	}
+	f.times.sort()
 }
 
-// End returns the last time that the filter takes.
-func (f *Filter) End() uint64 {
+// Within returns how much of a stretch of time the filter takes.
+func (f *Filter) Within(from, to uint64) (taken uint64) {
 	if f.times == nil {
-		return math.MaxUint64
+		return to - from
 	}
-	return slices.MaxFunc(f.times, func(a, b span) int { return cmp.Compare(a.last, b.last) }).last
+	for _, s := range f.times {
+		if first, last := max(from, s.first), min(to, s.last); first < last {
+			taken, from = taken+last-first, last // spans may overlap
+		}
+	}
+	return taken
 }
 
 // Event reports whether an event that goes by any of the names is wanted. The first is the one to show.

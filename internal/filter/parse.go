@@ -1,9 +1,11 @@
 package filter
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -21,6 +23,10 @@ func (s spans) has(v uint64) bool {
 		}
 	}
 	return s == nil
+}
+
+func (s spans) sort() {
+	slices.SortFunc(s, func(a, b span) int { return cmp.Compare(a.first, b.first) })
 }
 
 // words splits a list at its commas.
@@ -73,8 +79,8 @@ func parseSeconds(text string, absent uint64) (uint64, error) {
 		return absent, nil
 	}
 	whole, fraction, _ := strings.Cut(text, ".")
-	if len(fraction) > 9 {
-		return 0, errors.New("finer than a nanosecond")
+	if len(fraction) > 9 || text == "." {
+		return 0, errors.New("not a whole number of nanoseconds")
 	}
 	return strconv.ParseUint(whole+fraction+strings.Repeat("0", 9-len(fraction)), 10, 64)
 }

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -29,8 +31,11 @@ type Recording struct {
 	Wanted, Needed []bool
 	// First and Last are the times of the samples that were kept, and Latest that of the last of all.
 	First, Last, Latest uint64
+	// Waits counts the times that a thread blocked, and BlindWaits those for which no sample gave a stack.
+	Waits, BlindWaits int64
 
 	session *Session
+	pipe    *os.File // if the path is one, and we opened it
 	written time.Time
 	names   []string // by event index
 }
@@ -39,38 +44,42 @@ type Recording struct {
 const falseTimes = 0xffffffff00000000
 
 // Open opens a recording, which must be closed before the next is opened.
-func (s *Session) Open(path string) (r *Recording, err error) {
-	if fault := work.Guard(func() { r, err = s.open(path) }); fault != nil {
-		return nil, fmt.Errorf("%s: %w", path, fault)
+func (s *Session) Open(path string) (*Recording, error) {
+	r := &Recording{Name: path, session: s, First: math.MaxUint64}
+	var err error
+	if fault := work.Guard(func() { err = r.open(path) }); fault != nil {
+		err = fmt.Errorf("%s: %w", path, fault)
 	}
-	return r, err
+	// A stream that the context ended only looks damaged.
+	if err = cmp.Or(context.Cause(s.ctx), err); err != nil {
+		r.Close()
+		return nil, err
+	}
+	s.Recordings = append(s.Recordings, r)
+	return r, nil
 }
 
-func (s *Session) open(path string) (*Recording, error) {
-	r := &Recording{Name: path, session: s, First: math.MaxUint64}
+func (r *Recording) open(path string) (err error) {
 	var (
+		s    = r.session
 		dir  string
 		info os.FileInfo
-		err  error
 	)
-	if path == Stdin {
+	if path != Stdin {
+		dir = filepath.Dir(path)
+		info, _ = os.Stat(path)
+	} else {
 		r.Name = "stdin"
 		if file, ok := s.Stdin.(*os.File); ok {
 			info, _ = file.Stat()
 		}
-		if r.Reader, err = perfdata.NewReader(s.Stdin); err != nil {
-			return nil, fmt.Errorf("stdin: %w", err)
-		}
-	} else {
-		if r.Reader, err = perfdata.Open(path); err != nil {
-			return nil, err
-		}
-		if info, _ = os.Stat(path); info != nil && info.IsDir() {
-			dir = path
-			info, _ = os.Stat(filepath.Join(path, "data"))
-		} else {
-			dir = filepath.Dir(path)
-		}
+	}
+	if r.Reader, err = r.openReader(path, info); err != nil {
+		return err
+	}
+	if info != nil && info.IsDir() {
+		dir = path
+		info, _ = os.Stat(filepath.Join(path, "data"))
 	}
 	if info != nil && info.Mode().IsRegular() {
 		r.written = info.ModTime()
@@ -78,8 +87,7 @@ func (s *Session) open(path string) (*Recording, error) {
 	r.Header = &r.Reader.Header
 	if s.Filter.NeedsSpan() {
 		if err := r.findSpan(path); err != nil {
-			r.Close()
-			return nil, err
+			return err
 		}
 	}
 
@@ -92,8 +100,7 @@ func (s *Session) open(path string) (*Recording, error) {
 	if s.Progress != nil {
 		r.Progress = func(done, total int64) { s.Progress("unwinding", done, total) }
 	}
-	s.Recordings = append(s.Recordings, r)
-	return r, nil
+	return nil
 }
 
 // findSpan tells the filter when the samples start and end, reading the recording through if its header does not say.
@@ -109,7 +116,7 @@ func (r *Recording) findSpan(path string) error {
 		}
 		defer again.Close()
 		first, last = math.MaxUint64, 0
-		for record := again.Next(); record != nil; record = again.Next() {
+		for record := again.Next(); record != nil && r.session.ctx.Err() == nil; record = again.Next() {
 			if record.Type == perfdata.RecordSample && record.Time < falseTimes {
 				first, last = min(first, record.Time), max(last, record.Time)
 			}
@@ -203,4 +210,11 @@ func (r *Recording) Start() time.Time {
 }
 
 // Close releases the recording's file.
-func (r *Recording) Close() { r.Reader.Close() }
+func (r *Recording) Close() {
+	if r.pipe != nil {
+		_ = r.pipe.Close() // first, since it ends a read that the reader may be waiting for
+	}
+	if r.Reader != nil {
+		r.Reader.Close()
+	}
+}

@@ -14,12 +14,12 @@ import (
 
 // Config is how to read and walk recordings.
 type Config struct {
-	Search         module.Search
-	Filter         *filter.Filter
-	Method         walk.Method
-	Scan, Stitch   bool
-	NoKernel       bool
-	Jobs           int
+	Search       module.Search
+	Filter       *filter.Filter
+	Method       walk.Method
+	Scan, Stitch bool
+	NoKernel     bool
+	Jobs         int
 	// Warm says that frames will be named, so that loading names can start during the walk.
 	Warm     bool
 	Stdin    io.Reader
@@ -34,13 +34,14 @@ type Session struct {
 	Threads    space.Threads
 	Recordings []*Recording
 
+	ctx     context.Context
 	stop    context.CancelFunc
 	warming sync.WaitGroup
 }
 
 // New starts a session, which must be closed.
 func New(ctx context.Context, config Config) *Session {
-	s := &Session{Config: config}
+	s := &Session{Config: config, ctx: ctx}
 	ctx, s.stop = context.WithCancel(ctx)
 	s.Modules = module.NewSet(ctx, config.Search)
 	slots := make(chan struct{}, config.Jobs)

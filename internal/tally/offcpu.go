@@ -3,6 +3,7 @@ package tally
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/replay"
@@ -26,8 +27,12 @@ type wait struct {
 	// sampled says that the above are of the switch under way.
 	sampled bool
 	since   uint64 // 0 while the thread runs
-	exited  bool
+	exited  uint64 // when, or 0
 }
+
+// A thread still runs for a moment after its exit record, and then leaves its CPU for good, which
+// looks like blocking. A thread that has its id much later is another.
+const exitTakesAtMost = uint64(5 * time.Second)
 
 // watchWaits sets up the counting of time off the CPU, if the recording allows it.
 func (c *counter) watchWaits() (err error) {
@@ -68,14 +73,14 @@ func (c *counter) switched(it *replay.Item) {
 	switch out, preempted := it.Record.Switch(); {
 	case it.Record.Type == perfdata.RecordExit:
 		c.endWait(w, 0)
-		w.exited = true
+		w.exited = it.Record.Time
 	case !out:
 		c.endWait(w, it.Record.Time)
-		w.exited = false
-	case preempted || w.exited: // it is not blocked
+	case preempted || w.exited != 0 && it.Record.Time < w.exited+exitTakesAtMost: // it is not blocked
 		w.sampled = false
 	default:
-		if !w.sampled {
+		if c.recording.Waits++; !w.sampled {
+			c.recording.BlindWaits++
 			*w = wait{key: stacks.Key{Thread: it.Thread.ID, End: frame.NoCallGraph}, hash: stacks.Hash(nil)}
 		}
 		w.since = it.Record.Time
@@ -83,9 +88,9 @@ func (c *counter) switched(it *replay.Item) {
 }
 
 func (c *counter) endWait(w *wait, now uint64) {
-	if now = min(now, c.session.Filter.End()); w.since != 0 && now > w.since {
+	if w.since != 0 && now > w.since {
 		w.key.Series = c.waits.series
-		c.add(w.key, w.frames, w.hash).Weight += int64(now - w.since)
+		c.add(w.key, w.frames, w.hash).Weight += int64(c.session.Filter.Within(w.since, now))
 	}
 	w.since, w.sampled = 0, false
 }
