@@ -30,8 +30,8 @@ type locationFrames struct {
 }
 
 func (l locationFrames) appendTo(frames []Frame, id uint32) []Frame {
-	for _, f := range l.frames[l.ends[id-1]:l.ends[id]] { // mostly one, which is not worth a call to copy
-		frames = append(frames, f)
+	for i := l.ends[id-1]; i < l.ends[id]; i++ { // mostly one, which is not worth a call to copy
+		frames = append(frames, l.frames[i])
 	}
 	return frames
 }

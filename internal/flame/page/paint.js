@@ -36,7 +36,7 @@ function colourOf({ label, kind, neutral, balance }, dark) {
   // Strength is the distance from the page's colour.
   const colour = (hue, saturation, strength) =>
     dark ? `hsl(${hue} ${saturation * 0.65}% ${15 + strength * 0.62}%)` : `hsl(${hue} ${saturation}% ${100 - strength}%)`;
-  if (balance) return colour(balance > 0 ? 20 : 212, 90, 11 + 27 * Math.sqrt(Math.abs(balance)));
+  if (balance) return colour(balance > 0 ? 20 : 212, 90, 11 + 21 * Math.sqrt(Math.abs(balance)));
   if (balance === 0 || neutral || kind & MARKER) return colour(220, 8, 14);
   const shade = shadeOf(label), strength = kind & INLINED ? 18 : 32;
   return kind & KERNEL ? colour(182 + 30 * shade, 62, strength) : colour(14 + 34 * shade, 92, strength);
@@ -87,7 +87,10 @@ class Painter {
     if (font !== this.font) c.font = this.font = font;
     c.fillStyle = this.ink;
     const sign = look.balance > 0 ? '▲ ' : look.balance < 0 ? '▼ ' : '';
-    c.fillText(this.fit(sign + look.label, width - 6), x + 3, y + height / 2 + 1);
+    let label = this.fit(sign + look.label, width - 6);
+    // A Go name starts with its package's path, which says the least.
+    if (label.endsWith('…')) label = this.fit(sign + look.label.replace(/^[\w./-]+\//, ''), width - 6);
+    c.fillText(label, x + 3, y + height / 2 + 1);
   }
 
   // Cuts a label short. Measuring is slow, so each try goes by how far off the last was.
