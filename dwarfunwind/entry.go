@@ -43,7 +43,7 @@ type entry struct {
 }
 
 func (t *Table) readEntry(offset uint64) entry {
-	c := cursor.At(t.Frames.Data, offset)
+	c := cursor.At(t.binary.Frames.Data, offset)
 	length, idSize := uint64(c.U32()), 4
 	if length == math.MaxUint32 {
 		if length = c.U64(); t.debug {
@@ -54,7 +54,7 @@ func (t *Table) readEntry(offset uint64) entry {
 	if c.Skip(length); !c.OK() {
 		return entry{}
 	}
-	e := entry{body: cursor.At(t.Frames.Data[:c.Pos()], start), end: uint64(c.Pos())}
+	e := entry{body: cursor.At(t.binary.Frames.Data[:c.Pos()], start), end: uint64(c.Pos())}
 	if id := e.body.Uint(idSize); t.debug {
 		e.isCIE, e.cie = id == math.MaxUint64>>(64-8*idSize), id
 	} else {
@@ -79,7 +79,7 @@ func (t *Table) readFDE(offset uint64, f *FDE) bool {
 	}
 	c := &e.body
 	c.Skip(f.cie.segmentSize)
-	f.Start = t.pointer(c, f.cie.encoding, t.Frames.Addr, f.cie.addressSize)
+	f.Start = t.pointer(c, f.cie.encoding, t.binary.Frames.Addr, f.cie.addressSize)
 	if t.abi == frame.ARM.ABI() {
 		f.Start &^= 1 // the Thumb bit
 	}
@@ -91,8 +91,14 @@ func (t *Table) readFDE(offset uint64, f *FDE) bool {
 	return c.OK() && f.End >= f.Start
 }
 
+// maxCIESize bounds what is read again for each FDE. Compilers write a few dozen bytes.
+const maxCIESize = 1024
+
 func (t *Table) readCIE(e entry, out *cie) bool {
 	c := &e.body
+	if c.Len() > maxCIESize {
+		return false
+	}
 	*out = cie{end: e.end, addressSize: t.abi.WordSize}
 	version, augmentation := c.U8(), c.CString()
 	if version != 1 && version != 3 && version != 4 {
@@ -126,7 +132,7 @@ letters:
 		case 'R':
 			out.encoding = data.U8()
 		case 'P': // the personality routine
-			t.pointer(&data, data.U8()&^pointerIndirect, t.Frames.Addr, out.addressSize)
+			t.pointer(&data, data.U8()&^pointerIndirect, t.binary.Frames.Addr, out.addressSize)
 		case 'L':
 			data.U8()
 		case 'S':
@@ -180,9 +186,9 @@ func (t *Table) pointer(c *cursor.Cursor, encoding uint8, origin uint64, size in
 	case pointerPCRel:
 		v = here
 	case pointerTextRel:
-		v = t.TextBase
+		v = t.binary.TextBase
 	case pointerDataRel:
-		if v = t.DataBase; origin == t.Header.Addr {
+		if v = t.binary.DataBase; origin == t.binary.Header.Addr {
 			v = origin // in the header it means the header
 		}
 	case pointerAligned:
@@ -207,8 +213,8 @@ func (t *Table) pointer(c *cursor.Cursor, encoding uint8, origin uint64, size in
 	v = t.abi.Wrap(v)
 	if encoding&pointerIndirect != 0 {
 		var target cursor.Cursor
-		if t.Memory != nil {
-			target = cursor.New(t.Memory(v))
+		if t.binary.Memory != nil {
+			target = cursor.New(t.binary.Memory(v))
 		}
 		if v = target.Uint(size); !target.OK() {
 			c.Fail()

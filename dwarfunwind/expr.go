@@ -155,6 +155,7 @@ func (m *evaluator) evaluate(expr []byte, cfa *uint64) (uint64, frame.End) {
 			size := m.abi.WordSize
 			if op == opDerefSize {
 				size = int(c.U8())
+				s.bad = size == 0 || size > m.abi.WordSize
 			}
 			v, end := m.load(s.pop(), size)
 			if end != frame.Continue && !s.bad {

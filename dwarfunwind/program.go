@@ -76,6 +76,7 @@ type state struct {
 	// The last CFA register and offset, which outlive an expression that replaces them.
 	cfaReg    uint8
 	cfaOffset int32
+	replaced  bool // the CFA is such an expression now
 }
 
 type interpreter struct {
@@ -91,7 +92,7 @@ type interpreter struct {
 
 func (m *interpreter) start(f *FDE) {
 	m.fde, m.c = *f, f.cie.program
-	m.now.RA, m.now.Signal, m.now.section = f.cie.ra, f.cie.signal, f.table.Frames.Data
+	m.now.RA, m.now.Signal, m.now.section = f.cie.ra, f.cie.signal, f.table.binary.Frames.Data
 	m.runPast(math.MaxUint64)
 	m.initial, m.loc = m.now.regs, f.Start
 	if m.c.OK() {
@@ -129,7 +130,7 @@ func (m *interpreter) runPast(addr uint64) {
 		case cfaNop:
 		case cfaSetLoc:
 			t := m.fde.table
-			if m.loc = t.pointer(c, cie.encoding, t.Frames.Addr, cie.addressSize); cie.encoding&pointerBase == pointerFuncRel {
+			if m.loc = t.pointer(c, cie.encoding, t.binary.Frames.Addr, cie.addressSize); cie.encoding&pointerBase == pointerFuncRel {
 				m.loc += m.fde.Start
 			}
 		case cfaAdvanceLoc1, cfaAdvanceLoc2, cfaAdvanceLoc4:
@@ -172,11 +173,11 @@ func (m *interpreter) runPast(addr uint64) {
 		case cfaDefCFARegister:
 			m.defineCFA(m.reg(), now.cfaOffset)
 		case cfaDefCFAOffset:
-			m.defineCFA(now.cfaReg, m.narrow(int64(c.ULEB())))
+			m.offsetCFA(m.narrow(int64(c.ULEB())))
 		case cfaDefCFAOffsetSF:
-			m.defineCFA(now.cfaReg, m.narrow(c.SLEB()*cie.dataAlign))
+			m.offsetCFA(m.narrow(c.SLEB() * cie.dataAlign))
 		case cfaDefCFAExpression:
-			now.CFA = m.expression(IsExpr)
+			now.CFA, now.replaced = m.expression(IsExpr), true
 
 		// Whether the return address is signed does not matter: stripping an unsigned one is harmless.
 		case cfaNegateRAState, cfaNegateRAStateWithPC:
@@ -205,8 +206,16 @@ func (m *interpreter) scaled(how How, factor int64) Loc {
 }
 
 func (m *interpreter) defineCFA(reg uint8, offset int32) {
-	m.now.cfaReg, m.now.cfaOffset = reg, offset
+	m.now.cfaReg, m.now.cfaOffset, m.now.replaced = reg, offset, false
 	m.now.CFA = Loc{How: IsReg, Reg: reg, Offset: offset}
+}
+
+// offsetCFA leaves an expression in force, as libgcc does: assemblers emit a new
+// offset for every push and pop, whatever the CFA is at the time.
+func (m *interpreter) offsetCFA(offset int32) {
+	if m.now.cfaOffset = offset; !m.now.replaced {
+		m.now.CFA.Offset = offset
+	}
 }
 
 func (m *interpreter) restore(reg uint8) {

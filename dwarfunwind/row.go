@@ -77,7 +77,7 @@ func (r *Row) Step(abi *frame.ABI, regs *frame.Regs, stack *frame.Stack) frame.E
 
 	caller := *regs
 	caller.Set(abi.SP, cfa)
-	lost := frame.NoUnwindInfo // why the return address is unknown, if it is
+	lost := frame.NoUnwindInfo // why the return address or the stack pointer is unknown, if it is
 	for todo := r.changed; todo != 0; todo &= todo - 1 {
 		reg := uint8(bits.TrailingZeros64(todo))
 		loc := r.regs[reg]
@@ -89,22 +89,22 @@ func (r *Row) Step(abi *frame.ABI, regs *frame.Regs, stack *frame.Stack) frame.E
 			v, end = m.load(v, abi.WordSize)
 		}
 		if caller.Set(reg, v); end != frame.Continue {
-			if caller.Known &^= 1 << reg; reg == r.RA {
+			if caller.Known &^= 1 << reg; reg == r.RA || reg == abi.SP {
 				lost = end
 			}
 		}
 	}
 
-	ra, ok := caller.Get(r.RA)
-	if !ok || r.RA == abi.PC && r.Reg(r.RA).How == Same {
-		return lost
-	}
 	// Only a signal frame can lead to another stack, and only a frame that
 	// keeps its return address in a register can be empty.
 	before, _ := regs.Get(abi.SP)
 	inRegister := r.Reg(r.RA).How == Same || r.Reg(r.RA).How == IsReg
-	if after, _ := caller.Get(abi.SP); !r.Signal && (after < before || after == before && !inRegister) {
+	if after, ok := caller.Get(abi.SP); ok && !r.Signal && (after < before || after == before && !inRegister) {
 		return frame.Corrupt
+	}
+	ra, ok := caller.Get(r.RA)
+	if _, hasSP := caller.Get(abi.SP); !ok || !hasSP || r.RA == abi.PC && r.Reg(r.RA).How == Same {
+		return lost
 	}
 	if abi.LR != frame.NoReg && (!r.Signal || r.RA == abi.LR) {
 		caller.Known &^= 1 << abi.LR // the call overwrote it

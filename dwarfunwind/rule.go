@@ -97,6 +97,7 @@ func (r *Row) Rule(abi *frame.ABI) Rule {
 	if r.Signal {
 		if rule.flags |= signal; r.RA != abi.LR {
 			rule.lr = slot(abi.LR, savesLR, restFromBase)
+			fits = fits && (abi.LR == frame.NoReg || rule.flags&savesLR != 0) // a Rule cannot keep LR as it is
 		}
 	}
 	if !fits || rule.flags&fromCFA != 0 {

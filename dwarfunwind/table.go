@@ -39,9 +39,9 @@ type EHFrame struct {
 
 // A Table is one section of call frame information. It is safe for concurrent use.
 type Table struct {
-	EHFrame
-	abi   *frame.ABI
-	debug bool // .debug_frame, whose entries differ a little
+	binary EHFrame
+	abi    *frame.ABI
+	debug  bool // .debug_frame, whose entries differ a little
 
 	sorted []byte // the header's pairs of 32-bit offsets: function, FDE
 	once   sync.Once
@@ -52,25 +52,25 @@ type indexEntry struct{ start, offset uint64 }
 
 // NewEHFrame returns the table in an .eh_frame section. It reads nothing but the header.
 func NewEHFrame(arch frame.Arch, sections EHFrame) *Table {
-	t := &Table{EHFrame: sections, abi: arch.ABI()}
-	c := cursor.New(t.Header.Data)
+	t := &Table{binary: sections, abi: arch.ABI()}
+	c := cursor.New(t.binary.Header.Data)
 	version, framesEncoding, countEncoding, pairEncoding := c.U8(), c.U8(), c.U8(), c.U8()
 	if version != 1 {
 		return t
 	}
-	frames := t.pointer(&c, framesEncoding, t.Header.Addr, t.abi.WordSize)
-	if t.Frames.Data == nil && t.Memory != nil {
-		t.Frames = Section{Data: t.Memory(frames), Addr: frames} // the binary has no section headers
+	frames := t.pointer(&c, framesEncoding, t.binary.Header.Addr, t.abi.WordSize)
+	if t.binary.Frames.Data == nil && t.binary.Memory != nil {
+		t.binary.Frames = Section{Data: t.binary.Memory(frames), Addr: frames} // the binary has no section headers
 	}
 	if countEncoding != pointerOmit && pairEncoding == pointerDataRel|pointerSData4 {
-		t.sorted = c.Array(t.pointer(&c, countEncoding, t.Header.Addr, t.abi.WordSize), 8)
+		t.sorted = c.Array(t.pointer(&c, countEncoding, t.binary.Header.Addr, t.abi.WordSize), 8)
 	}
 	return t
 }
 
 // NewDebugFrame returns the table in a .debug_frame section. The first lookup indexes it.
 func NewDebugFrame(arch frame.Arch, data []byte) *Table {
-	return &Table{EHFrame: EHFrame{Frames: Section{Data: data}}, abi: arch.ABI(), debug: true}
+	return &Table{binary: EHFrame{Frames: Section{Data: data}}, abi: arch.ABI(), debug: true}
 }
 
 // Find returns the entry that covers addr. A damaged entry covers nothing.
@@ -92,17 +92,17 @@ func (t *Table) search(addr uint64) (uint64, bool) {
 		return t.index[i-1].offset, true
 	}
 	word := func(i int) int64 { return int64(int32(binary.LittleEndian.Uint32(t.sorted[4*i:]))) }
-	want := int64(addr - t.Header.Addr)
+	want := int64(addr - t.binary.Header.Addr)
 	i := sort.Search(len(t.sorted)/8, func(i int) bool { return word(2*i) > want })
 	if i == 0 {
 		return 0, false
 	}
-	return t.Header.Addr + uint64(word(2*i-1)) - t.Frames.Addr, true
+	return t.binary.Header.Addr + uint64(word(2*i-1)) - t.binary.Frames.Addr, true
 }
 
 func (t *Table) buildIndex() {
 	var f FDE
-	for offset := uint64(0); offset < uint64(len(t.Frames.Data)); {
+	for offset := uint64(0); offset < uint64(len(t.binary.Frames.Data)); {
 		e := t.readEntry(offset)
 		if e.end == 0 {
 			break

@@ -62,7 +62,8 @@ func (l *Layout) Pointer(c *frame.Core) *uint64 {
 func (l *Layout) Step(c *frame.Core, stack *frame.Stack) frame.End {
 	pointer := l.Pointer(c)
 	fp, word := *pointer, uint64(stack.WordSize)
-	if fp&(word-1) != 0 || fp == 0 || fp+uint64(l.CallerFP) < c.SP {
+	callerSP := fp + max(uint64(l.CallerSP), uint64(l.Return)+word)
+	if fp&(word-1) != 0 || fp == 0 || fp+uint64(l.CallerFP) < c.SP || callerSP < fp {
 		return frame.NoFramePointer
 	}
 	callerFP, ok1 := stack.Word(fp + uint64(l.CallerFP))
@@ -73,8 +74,7 @@ func (l *Layout) Step(c *frame.Core, stack *frame.Stack) frame.End {
 		}
 		return frame.NoFramePointer
 	}
-	*pointer, c.PC, c.LR = callerFP, ra, 0
-	c.SP = fp + max(uint64(l.CallerSP), uint64(l.Return)+word)
+	*pointer, c.PC, c.SP, c.LR = callerFP, ra, callerSP, 0
 	return frame.Continue
 }
 
