@@ -31,6 +31,7 @@ type Header struct {
 	Boot time.Time
 
 	byID map[uint64]*Event
+	cpu  [2]string // the parts of CPU
 }
 
 // EventByID returns the event that owns a sample id, or nil.
@@ -92,7 +93,7 @@ func headerSize(start []byte) (uint64, error) {
 	switch {
 	case len(start) == 0:
 		return 0, fmt.Errorf("%w: it is empty", ErrNotRecording)
-	case magic == "2ELIFREP", magic == "PERFFILE" && bits.ReverseBytes64(size) <= fileHeaderSize:
+	case magic == "2ELIFREP", magic == "PERFFILE" && size != 0 && bits.ReverseBytes64(size) <= fileHeaderSize:
 		return 0, errors.New("recorded on a big-endian machine, which is not supported")
 	case magic != "PERFILE2" && magic != "PERFFILE":
 		return 0, ErrNotRecording
@@ -104,9 +105,10 @@ func headerSize(start []byte) (uint64, error) {
 
 // fileLayout is where a file-form recording keeps its records.
 type fileLayout struct {
-	start, end int
-	missing    uint64 // bytes of records that the header promises and the file lacks
-	unfinished bool   // perf never wrote the final header
+	start, end  int
+	missing     uint64 // bytes of records that the header promises and the file lacks
+	unfinished  bool   // perf never wrote the final header
+	featuresCut bool   // the records are whole, but not all that follows them
 }
 
 func (h *Header) parseFile(file []byte) (fileLayout, error) {
@@ -135,12 +137,17 @@ func (h *Header) parseFile(file []byte) (fileLayout, error) {
 	} else if length > 0 {
 		layout.end = int(start + length)
 	}
-	if size >= fileHeaderSize && layout.end < len(file) {
+	if size >= fileHeaderSize && !layout.unfinished && layout.missing == 0 {
 		c.Skip(16)
 		table := cursor.At(file, uint64(layout.end))
 		for i, b := range c.Bytes(32) {
 			for ; b != 0; b &= b - 1 {
-				h.parseFeature(uint64(8*i+bits.TrailingZeros8(b)), section(file, &table))
+				data := section(file, &table)
+				if data == nil || !table.OK() {
+					layout.featuresCut = true
+					continue
+				}
+				h.parseFeature(uint64(8*i+bits.TrailingZeros8(b)), data)
 			}
 		}
 	}
@@ -192,10 +199,11 @@ func (h *Header) parseFeature(bit uint64, data []byte) {
 	case featureArch:
 		h.Machine = readString(&c)
 	case featureCPUDesc, featureCPUID:
-		h.CPU = strings.TrimSpace(h.CPU + " " + readString(&c))
+		h.cpu[bit-featureCPUDesc] = readString(&c)
+		h.CPU = strings.TrimSpace(h.cpu[0] + " " + h.cpu[1])
 	case featureCmdline:
 		h.CommandLine = nil
-		for n := c.U32(); n > 0 && c.Len() > 0; n-- {
+		for n := min(c.U32(), maxArguments); n > 0 && c.Len() > 0; n-- {
 			h.CommandLine = append(h.CommandLine, readString(&c))
 		}
 	case featureEventDesc:
@@ -256,7 +264,11 @@ func (h *Header) addBuildID(misc uint16, body []byte) {
 	}
 }
 
-const maxIDsPerPath = 256
+// What is beyond these is ignored.
+const (
+	maxIDsPerPath = 256
+	maxArguments  = 1 << 16
+)
 
 // KernelName is the path of the kernel in Header.BuildIDs, and starts that of its mapping.
 const KernelName = "[kernel.kallsyms]"

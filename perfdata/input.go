@@ -3,6 +3,7 @@ package perfdata
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/perfunwind/perfunwind/internal/mmap"
@@ -24,6 +25,7 @@ type input struct {
 
 	source io.Reader // if streamed
 	chunk  []byte    // the buffer that data lies in
+	lent   bool      // a queued record points into chunk
 	err    error     // why source ended
 
 	problem string // why record returned nil, if the input did not end cleanly
@@ -33,6 +35,13 @@ const (
 	problemCut     = "the last record is cut short"
 	problemGarbage = "what follows is not a record"
 )
+
+func problemInput(err error) string {
+	return fmt.Sprintf("the input is cut short or damaged (%v)", err)
+}
+
+// ignoredRecord, of no type, stands in for one that was skipped.
+var ignoredRecord = make([]byte, recordHeaderSize)
 
 // record returns the next record with its header, or nil at the end.
 func (in *input) record() []byte {
@@ -47,6 +56,13 @@ func (in *input) record() []byte {
 		return nil
 	}
 	kind, size := binary.LittleEndian.Uint32(in.data), int(binary.LittleEndian.Uint16(in.data[6:]))
+	if kind > simpleperfRecords && kind <= lastSimpleperfRecord && in.data[4]|in.data[5] != 0 {
+		// These keep the upper half of their size where others have misc. None that we read is so long.
+		if in.skip(uint64(binary.LittleEndian.Uint16(in.data[4:]))<<16 | uint64(size)); in.problem != "" {
+			return nil
+		}
+		return ignoredRecord
+	}
 	if kind == 0 || kind > 0xffff || size < recordHeaderSize {
 		in.problem = problemGarbage
 		return nil
@@ -84,12 +100,14 @@ func (in *input) fill(n int) bool {
 		return false
 	}
 	if cap(in.data) < n {
-		fresh := in.memory.newChunk()
-		in.data = fresh[:copy(fresh, in.data)]
-		if in.chunk != nil {
+		// A buffer that held only what was skipped, such as a hardware trace, is used again at once.
+		if in.lent {
 			in.memory.retire(span{chunk: in.chunk})
 		}
-		in.chunk = fresh
+		if in.lent || in.chunk == nil {
+			in.chunk, in.lent = in.memory.newChunk(), false
+		}
+		in.data = in.chunk[:copy(in.chunk, in.data)]
 	}
 	for len(in.data) < n && in.err == nil {
 		var got int

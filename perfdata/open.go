@@ -19,6 +19,9 @@ import (
 
 // Open opens the recording at path: a file, a FIFO, or a directory made by
 // "perf record --threads" or "--kcore".
+//
+// Files are mapped into memory, so reading one that has shrunk since is a
+// memory fault. [runtime/debug.SetPanicOnFault] makes that recoverable.
 func Open(path string) (*Reader, error) {
 	r, err := start(func(r *Reader) error {
 		file, err := os.Open(path)
@@ -101,7 +104,7 @@ func (r *Reader) addMapped(view *mmap.File, layout fileLayout) *stream {
 		data: view.Data[layout.start:layout.end], offset: int64(layout.start), file: view, memory: &r.memory,
 	}}
 	r.streams = append(r.streams, s)
-	r.total += int64(layout.end)
+	r.total += int64(layout.end - layout.start)
 	return s
 }
 
@@ -145,10 +148,13 @@ func isZstd(start []byte) bool {
 	return bytes.HasPrefix(start, []byte("\x28\xb5\x2f\xfd")) || bytes.HasPrefix(start, []byte("\x50\x2a\x4d\x18"))
 }
 
-// maxWindow is what "zstd --long=30" needs; perf's highest level needs an eighth of it.
-const maxWindow = 1 << 30
+// The largest zstd windows, which a decoder allocates on its input's word.
+const (
+	maxFileWindow   = 1 << 30 // that of "zstd --long=30"
+	maxRecordWindow = 1 << 27 // that of "perf record -z22"
+)
 
-func newZstd(source io.Reader, concurrency int) (*zstd.Decoder, error) {
+func newZstd(source io.Reader, concurrency int, maxWindow uint64) (*zstd.Decoder, error) {
 	return zstd.NewReader(source, zstd.WithDecoderConcurrency(concurrency), zstd.WithDecoderMaxWindow(maxWindow),
 		zstd.WithDecoderLowmem(false))
 }
@@ -166,7 +172,7 @@ func (r *Reader) openStream(source io.Reader, mayBeCompressed bool) error {
 		}
 		return r.openStream(plain, false)
 	case mayBeCompressed && isZstd(magic):
-		plain, err := newZstd(in, 2)
+		plain, err := newZstd(in, 2, maxFileWindow)
 		if err != nil {
 			return err
 		}
@@ -212,8 +218,7 @@ func (r *Reader) spool(source io.Reader) error {
 		return err
 	}
 	if err := in.failure(); err != nil {
-		problem := fmt.Sprintf("the input is cut short or damaged (%v)", err)
-		r.damage = append(r.damage, Damage{Offset: int64(len(view.Data)), Problem: problem})
+		r.damage = append(r.damage, Damage{Offset: int64(len(view.Data)), Problem: problemInput(err)})
 	}
 	return r.openMapped(view)
 }

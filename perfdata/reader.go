@@ -87,6 +87,10 @@ func (r *Reader) Checkpoint() (release func()) {
 	return func() { m.release(spent) }
 }
 
+// CheckpointDue reports whether much memory is waiting for the next Checkpoint.
+// That can happen after few records, where they lie among data that is skipped.
+func (r *Reader) CheckpointDue() bool { return len(r.memory.spent) >= 8 }
+
 // Progress returns how many bytes have been read, and how many there are, or 0 for a stream.
 func (r *Reader) Progress() (done, total int64) { return r.done, r.total }
 

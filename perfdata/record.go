@@ -36,6 +36,13 @@ const (
 	recordCompressed2   = 83
 )
 
+// Records that Android's simpleperf adds to the format.
+const (
+	simpleperfRecords    = 32768
+	recordEventIDs       = simpleperfRecords + 6
+	lastSimpleperfRecord = simpleperfRecords + 63 // with room for later ones
+)
+
 const recordHeaderSize = 8
 
 // Bits of a record's misc field. The high ones mean different things in different records.

@@ -67,6 +67,7 @@ func (s *stream) accept(in *input, record []byte) {
 	switch kind {
 	case RecordSample, RecordMmap, RecordMmap2, RecordComm, RecordFork, RecordExit, RecordLost, RecordLostSamples,
 		RecordSwitch, RecordSwitchCPUWide, RecordKsymbol, RecordDeferredChain:
+		in.lent = true
 		s.enqueue(kind, misc, body)
 		if s.roundBytes += len(record); s.roundSize > 0 && s.roundBytes >= s.roundSize {
 			s.endRound()
@@ -176,7 +177,15 @@ func (s *stream) obey(in *input, kind RecordType, misc uint16, body []byte) {
 	case recordTimeConv:
 		r.clock = Clock{shift: c.U64() & 63, mult: c.U64(), zero: c.U64()}
 	case recordTracingData:
-		in.skip(uint64(c.U32()))
+		if len(body) <= 8 { // old versions of simpleperf put the payload inside the record
+			in.skip(uint64(c.U32()))
+		}
+	case recordEventIDs:
+		for c.Skip(8); c.Len() >= 16; {
+			if index, id := c.U64(), c.U64(); index < uint64(len(r.Events)) {
+				r.byID[id] = r.Events[index]
+			}
+		}
 	case recordAuxtrace:
 		in.skip(c.U64())
 	}
@@ -187,7 +196,7 @@ func (s *stream) decompress(payload []byte) {
 	if s.inner != nil {
 		return
 	}
-	decoder, err := newZstd(s, 1)
+	decoder, err := newZstd(s, 1, maxRecordWindow)
 	if err != nil {
 		s.r.err = err
 		return
@@ -213,11 +222,13 @@ func (s *stream) finish() {
 	left := s.outer.left()
 	switch err := s.outer.failure(); {
 	case err != nil:
-		problem = fmt.Sprintf("the input is cut short or damaged (%v)", err)
+		problem = problemInput(err)
 	case s.layout.missing > 0 && problem != problemGarbage:
 		problem = fmt.Sprintf("the file is cut short by at least %d bytes", s.layout.missing)
 	case s.layout.unfinished && s.outer.offset > int64(s.layout.start):
 		problem = "perf was killed or is still writing, so the recording is unfinished"
+	case s.layout.featuresCut && problem == "":
+		problem = "the file is cut short after its last record, so build ids and event names may be missing"
 	}
 	if problem != "" {
 		s.r.damage = append(s.r.damage, Damage{File: s.name, Offset: s.outer.offset, Left: left, Problem: problem})

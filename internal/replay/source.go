@@ -74,7 +74,7 @@ const (
 
 // read appends the next batch to items, and reports whether more may follow.
 func (s *Source) read(items []Item) ([]Item, bool) {
-	for size := 0; len(items) < batchItems && size < batchBytes; {
+	for size := 0; len(items) < batchItems && size < batchBytes && !s.Reader.CheckpointDue(); {
 		r := s.Reader.Next()
 		if r == nil {
 			return s.releaseAll(items), false

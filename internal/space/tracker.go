@@ -113,12 +113,15 @@ func (t *Tracker) task(pid, tid int32) *task {
 	if known := t.threads[tid]; known != nil && known.thread.PID == pid {
 		return known
 	}
-	comm := ":" + strconv.Itoa(int(tid)) // as perf shows a thread whose name it missed
+	comm := unnamed(tid)
 	if pid == 0 {
 		comm = "swapper"
 	}
 	return t.setTask(Thread{PID: pid, TID: tid, Comm: comm})
 }
+
+// unnamed is how perf shows a thread whose name it missed.
+func unnamed(tid int32) string { return ":" + strconv.Itoa(int(tid)) }
 
 func (t *Tracker) setTask(thread Thread) *task {
 	t.last = &task{thread: t.numbers.intern(thread), process: t.process(thread.PID)}
@@ -174,7 +177,11 @@ func (t *Tracker) fork(fork perfdata.Task) {
 		}
 		t.processes[fork.PID] = child
 	}
-	t.setTask(Thread{PID: fork.PID, TID: fork.TID, Comm: parent.thread.Comm})
+	comm := parent.thread.Comm
+	if comm == unnamed(fork.ParentTID) {
+		comm = unnamed(fork.TID)
+	}
+	t.setTask(Thread{PID: fork.PID, TID: fork.TID, Comm: comm})
 }
 
 func end(m *perfdata.Mmap) uint64 { return m.Start + min(m.Length, math.MaxUint64-m.Start) }
