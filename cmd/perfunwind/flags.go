@@ -106,12 +106,12 @@ func (c *invocation) commonFlags() {
 	f.StringVar(&o.Kallsyms, "kallsyms", "", "a `FILE` with the recorded machine's /proc/kallsyms")
 	f.StringVar(&o.Vmlinux, "vmlinux", "", "the recorded kernel's ELF `FILE`, for lines and inlined calls")
 	f.StringArrayVar(&o.VDSOs, "vdso", nil, "a `FILE` with the recorded machine's vDSO; may repeat")
-	f.Var(list{&o.Filter.PID}, "pid", "only these `PIDS`, such as 12,40-45")
-	f.Var(list{&o.Filter.TID}, "tid", "only these `TIDS`")
-	f.Var(list{&o.Filter.Comm}, "comm", "only threads with these `NAMES`")
-	f.Var(list{&o.Filter.CPU}, "cpu", "only these `CPUS`, such as 0,2-3")
-	f.Var(list{&o.Filter.Event}, "event", "only these `EVENTS`")
-	f.StringVar(&o.Filter.Time, "time", "", "only this `SPAN`: START,STOP in seconds, 0%-10%, or 10%/2 for the second tenth")
+	f.Var(list{&o.Filter.PID, ","}, "pid", "only these `PIDS`, such as 12,40-45")
+	f.Var(list{&o.Filter.TID, ","}, "tid", "only these `TIDS`")
+	f.Var(list{&o.Filter.Comm, ","}, "comm", "only threads with these `NAMES`")
+	f.Var(list{&o.Filter.CPU, ","}, "cpu", "only these `CPUS`, such as 0,2-3")
+	f.Var(list{&o.Filter.Event, ","}, "event", "only these `EVENTS`")
+	f.Var(list{&o.Filter.Time, " "}, "time", "only this `SPAN`: START,STOP in seconds, 0%-10%, or 10%/2 for the second tenth")
 	f.IntVarP(&o.Jobs, "jobs", "j", 0, "use `N` workers (default one for each CPU)")
 	f.BoolVarP(&c.quiet, "quiet", "q", false, "no progress and no summary")
 	f.BoolVar(&c.version, "version", false, "print the version")
@@ -119,7 +119,10 @@ func (c *invocation) commonFlags() {
 }
 
 // A list is a flag whose repeats add up.
-type list struct{ value *string }
+type list struct {
+	value     *string
+	separator string
+}
 
 func (l list) String() string { return *l.value }
 func (l list) Type() string   { return "string" }
@@ -128,7 +131,7 @@ func (l list) Set(more string) error {
 	if strings.Trim(more, ", ") == "" { // as from an unset shell variable, which must not mean everything
 		return errors.New("the list is empty")
 	}
-	*l.value = strings.TrimPrefix(*l.value+","+more, ",")
+	*l.value = strings.TrimPrefix(*l.value+l.separator+more, l.separator)
 	return nil
 }
 

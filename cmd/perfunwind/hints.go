@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -32,7 +33,7 @@ func (c *invocation) checkDashes(args []string) error {
 	return nil
 }
 
-// explainMissing adds a hint to the error for a recording that is not there.
+// explainMissing adds a hint to the error for a recording that cannot be opened.
 func explainMissing(err error, files []string) error {
 	var missing *fs.PathError
 	if !errors.As(err, &missing) || !slices.Contains(files, missing.Path) {
@@ -42,6 +43,8 @@ func explainMissing(err error, files []string) error {
 	switch near, _ := filepath.Glob(filepath.Join(filepath.Dir(missing.Path), "*.data*")); {
 	case errors.Is(err, fs.ErrPermission):
 		hint = "; perf makes its files private, so run as the user who recorded, or chown it"
+	case missing.Op == "mmap" && strconv.IntSize == 32:
+		hint = "; a recording must fit in the address space, so convert it on a 64-bit machine"
 	case !errors.Is(err, fs.ErrNotExist):
 	case missing.Path == "help" || missing.Path == "version":
 		hint = fmt.Sprintf("; did you mean perfunwind --%s?", missing.Path)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 
 	"golang.org/x/term"
 )
@@ -122,26 +123,23 @@ func (o *output) failed(err error) error {
 	return fmt.Errorf("writing %s: %w", o.name(), err)
 }
 
-func (o *output) write(encode func(io.Writer) error) (err error) {
-	file := os.Stdout
-	if o.path != "" {
-		if file, err = o.create(); err != nil {
-			return o.failed(err)
-		}
+func (o *output) write(encode func(io.Writer) error) error {
+	if o.path == "" {
+		return o.failed(encode(os.Stdout))
 	}
-	if err = encode(file); o.path != "" {
-		err = cmp.Or(err, file.Close())
+	file, err := o.create()
+	if err == nil {
+		err = cmp.Or(encode(file), file.Close())
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if err == nil && o.temporary != "" {
-		err = os.Rename(o.temporary, o.path)
-	}
-	if err != nil {
+	if err != nil || o.inPlace {
 		return o.failed(err)
 	}
-	o.temporary = ""
-	return nil
+	if err = os.Rename(file.Name(), o.path); errors.Is(err, syscall.EBUSY) { // a file mounted into a container
+		o.discard()
+		o.inPlace = true
+		return o.write(encode)
+	}
+	return o.failed(err)
 }
 
 func (o *output) create() (*os.File, error) {
@@ -163,7 +161,7 @@ func (o *output) create() (*os.File, error) {
 	return file, err
 }
 
-// discard removes a file that is not yet whole.
+// discard removes a file that is not yet whole. One that is has lost its temporary name.
 func (o *output) discard() {
 	o.mu.Lock()
 	defer o.mu.Unlock()

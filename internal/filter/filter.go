@@ -53,9 +53,13 @@ func New(spec Spec) (*Filter, error) {
 		f.times, timeErr = parseTimes(spec.Time)
 		f.times.sort()
 	}
-	for i, err := range []error{pidErr, tidErr, cpuErr, timeErr} {
-		if err != nil {
-			return nil, fmt.Errorf("--%s: %w", [...]string{"pid", "tid", "cpu", "time"}[i], err)
+	errs := []error{pidErr, tidErr, cpuErr, timeErr, nil, nil}
+	for i, value := range []string{spec.PID, spec.TID, spec.CPU, spec.Time, spec.Comm, spec.Event} {
+		if value != "" && words(value) == nil {
+			errs[i] = errors.New("the list is empty")
+		}
+		if errs[i] != nil {
+			return nil, fmt.Errorf("--%s: %w", [...]string{"pid", "tid", "cpu", "time", "comm", "event"}[i], errs[i])
 		}
 	}
 	return f, nil

@@ -99,7 +99,7 @@ func parseShares(list string) ([]share, error) {
 		return v / 100
 	}
 	var out []share
-	for _, word := range words(list) {
+	for _, word := range words(strings.ReplaceAll(list, " ", ",")) {
 		s := share{0, percent(word)}
 		if from, to, ok := strings.Cut(word, "-"); ok {
 			s = share{percent(from), percent(to)}

@@ -32,7 +32,7 @@ type Profile struct {
 type Series struct {
 	Name string
 	Unit string // of its weights: "nanoseconds" or "count"
-	// Derived says that it has weights only: no sample was taken for it.
+	// Derived says that it has weights only: its samples, if any, do not count.
 	Derived bool
 }
 

@@ -46,12 +46,15 @@ func (t *Tally) addColumns(p *model.Profile) {
 	}
 
 	for i, s := range p.Series {
+		if s.Name == session.OffCPU { // most samples of "perf record --off-cpu" are totals, whose number says nothing
+			s.Derived, p.Series[i].Derived = true, true
+		}
 		factors := make([]int8, len(p.Series))
 		factors[i] = 1
 		count := model.Column{Type: s.Name + "_samples", Unit: "count", Factors: factors}
 		weight := model.Column{Type: s.Name, Unit: s.Unit, Weights: true, Factors: factors}
 		if len(p.Series) == 1 {
-			if count.Type = "samples"; s.Unit == "nanoseconds" && s.Name != session.OffCPU {
+			if count.Type = "samples"; s.Unit == "nanoseconds" && !s.Derived {
 				weight.Type = "cpu"
 			}
 		}
@@ -62,7 +65,9 @@ func (t *Tally) addColumns(p *model.Profile) {
 			p.Default = len(p.Columns) - 1
 		}
 	}
-	if p.Period = int64(t.periods[first]); p.Period == 0 {
+	if p.Period = int64(t.periods[first]); p.Series[0].Derived {
+		p.Period = 1
+	} else if p.Period == 0 {
 		p.Period = max(totals[first].weight/max(totals[first].count, 1), 1)
 	}
 }
