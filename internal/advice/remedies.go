@@ -70,7 +70,7 @@ var remedies = [frame.NumEnds]string{
 	frame.NoUnwindInfo:   "build it with -fasynchronous-unwind-tables, or guess with --scan",
 	frame.NoFramePointer: "build it with -fno-omit-frame-pointer",
 	frame.GoSystemStack:  "the goroutine's stack is elsewhere: --call-graph fp crosses to it, except from stack growth",
-	frame.JavaNoChain:    "run java with -XX:+PreserveFramePointer",
+	frame.JavaNoChain:    "run java with -XX:+PreserveFramePointer, best on perf's own command line",
 	frame.OtherStack:     "the interrupted stack is not in the copy: --call-graph fp crosses to it",
 	frame.Corrupt:        "a few are normal inside sigreturn; for more, see perfunwind inspect --sample",
 	frame.Unmapped:       "a few are normal during exec; more mean that perf lost records or could not read /proc/PID/maps",

@@ -68,6 +68,10 @@ func (t *Table) findText() {
 	}
 }
 
+func (t *Table) inText(addr uint64) bool {
+	return addr < t.textEnd || addr >= t.initStart && addr < t.initEnd
+}
+
 // Address returns the address of a symbol of the kernel proper, such as _text.
 // It searches the whole table.
 func (t *Table) Address(name string) (uint64, bool) {
@@ -92,7 +96,7 @@ func (t *Table) ModuleStart(module string) (uint64, bool) {
 // module is "". BPF programs are in the module "bpf".
 func (t *Table) Find(module string, addr uint64) (name string, ok bool) {
 	if module == "" {
-		if addr >= t.textEnd && (addr < t.initStart || addr >= t.initEnd) {
+		if !t.inText(addr) {
 			return "", false
 		}
 		return t.search(t.kernel, 0, addr)

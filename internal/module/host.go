@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/perfunwind/perfunwind/internal/elffile"
 )
@@ -34,6 +35,14 @@ func (r *Recording) isLocal() bool {
 // isForeign reports whether the recording is known to come from another machine.
 func (r *Recording) isForeign() bool {
 	return r.reader.Hostname != "" && r.reader.Hostname != r.set.host.load().name
+}
+
+// isOfThisBoot reports whether the recording was written when this machine's clock showed
+// the time of its last sample. That tells this machine from another of the same name.
+func (r *Recording) isOfThisBoot() bool {
+	const tolerance = 15 * time.Minute // for perf's work at the end, and the drift of its clock
+	last := bootTime().Add(time.Duration(r.reader.LastSample))
+	return r.reader.LastSample != 0 && r.written.Sub(last).Abs() < tolerance
 }
 
 // mayRunHere reports whether this machine's kernel can be the recorded one, and whether that is certain.

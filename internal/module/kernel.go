@@ -18,6 +18,7 @@ type kernelSymbols struct {
 	*kallsyms.Table
 	path  string
 	slide uint64 // from its addresses to the recorded ones
+	unfit bool   // the recorded calls have shown that it is another kernel's after all
 }
 
 func (r *Recording) loadKallsyms() *kernelSymbols {
@@ -66,16 +67,13 @@ func (m *Module) readKallsyms(path string) (*kernelSymbols, error) {
 		return nil, err
 	}
 	slide, err := m.slide(table.Address)
-	return &kernelSymbols{table, path, slide}, err
+	return &kernelSymbols{Table: table, path: path, slide: slide}, err
 }
 
 // slide returns how far the recorded kernel lay from where a symbol table has
 // it, or an error if the table's landmarks show that it is another kernel's.
 func (m *Module) slide(address func(name string) (uint64, bool)) (uint64, error) {
-	const (
-		largest   = 1 << 30 // older versions of perf let the kernel reach to the end of the address space
-		alignment = 64 << 10
-	)
+	const alignment = 64 << 10
 	landmark, ok := address(m.Landmark)
 	switch {
 	case m.LandmarkAddr == 0:
@@ -88,12 +86,37 @@ func (m *Module) slide(address func(name string) (uint64, bool)) (uint64, error)
 	if slide%alignment != 0 {
 		return 0, fmt.Errorf("it is of another kernel: %s is elsewhere", m.Landmark)
 	}
-	// An end on a page boundary may be only the start of the first module.
-	if m.End-m.Start < largest && (m.End%4096 != 0 || m.End-m.Start < 128<<20) &&
-		!slices.ContainsFunc([]string{"_etext", "_edata", "_end"}, endsThere) {
+	if m.hasEnd() && !slices.ContainsFunc([]string{"_etext", "_edata", "_end"}, endsThere) {
 		return 0, errors.New("it is of another kernel: the size of the code differs")
 	}
 	return slide, nil
+}
+
+// hasEnd reports whether the kernel's mapping ends where the kernel does. On ARM and in
+// old versions, perf lets it reach to the first module or to the end of the address space.
+func (m *Module) hasEnd() bool {
+	size := m.End - m.Start
+	return size < 128<<20 || size < 1<<30 && m.End%4096 != 0
+}
+
+// CheckKallsyms tests the user's kallsyms against the calls sampled in the kernel
+// proper. The file has no build id, and two kernels can have the same landmarks.
+// It must be called before any kernel code is named.
+func (m *Module) CheckKallsyms(sampled func() []kallsyms.Call) {
+	if m.rec.set.search.Kallsyms == "" || m.rec.kallsyms() == nil {
+		return
+	}
+	k, calls := m.rec.kallsyms(), sampled()
+	for i := range calls {
+		calls[i].Callee -= k.slide
+	}
+	switch fit := k.Fit(calls); {
+	case fit == kallsyms.Misfits:
+		k.unfit = true
+		m.Note(Rejected, k.path+": it is of another kernel: its functions do not fit the sampled calls")
+	case fit == kallsyms.TooFewCalls && !m.hasEnd() && m.Binary() == nil:
+		m.Note(Damaged, "unverified: too few kernel calls were sampled to show that "+k.path+" is of this kernel")
+	}
 }
 
 // findVmlinux opens the file that the user named. A kernel's debug information
@@ -120,7 +143,7 @@ func (m *Module) findVmlinux() *elffile.File {
 
 // Kallsyms returns the path of the file that names the module's kernel code, or "".
 func (m *Module) Kallsyms() string {
-	if k := m.rec.kallsyms(); k != nil {
+	if k := m.rec.kallsyms(); k != nil && !k.unfit {
 		return k.path
 	}
 	return ""
@@ -132,7 +155,7 @@ func (m *Module) KernelNames() func(addr uint64) (string, bool) {
 		return func(uint64) (string, bool) { return m.Path, true }
 	}
 	k := m.rec.kallsyms()
-	if k == nil {
+	if k == nil || k.unfit {
 		return func(uint64) (string, bool) { return "", false }
 	}
 	name, slide := "", k.slide

@@ -136,7 +136,7 @@ type Trouble uint8
 const (
 	Rejected   Trouble = iota // a file was found and not used
 	Unverified                // a file is in use that may not be the recorded one
-	Damaged                   // a file could be read only in part
+	Damaged                   // a file could be read, or checked, only in part
 )
 
 // Note records a problem, once.

@@ -4,11 +4,13 @@ package symbolize
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync/atomic"
 
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/demangle"
+	"github.com/perfunwind/perfunwind/internal/kallsyms"
 	"github.com/perfunwind/perfunwind/internal/model"
 	"github.com/perfunwind/perfunwind/internal/module"
 	"github.com/perfunwind/perfunwind/internal/stacks"
@@ -63,6 +65,11 @@ type siteRef struct {
 // Name names all frames in a table. It also returns the use of each module that has one, in the order of their mappings.
 func Name(ctx context.Context, table *stacks.Table, sites *walk.Sites, opts Options) (model.Names, []Usage, error) {
 	groups := groupSites(table, sites, opts.Program)
+	for _, g := range groups {
+		if g.module.Kind == module.Kernel && opts.Level != None {
+			g.module.CheckKallsyms(func() []kallsyms.Call { return g.calls(table, sites.Len()) })
+		}
+	}
 	largestFirst := slices.Clone(groups)
 	slices.SortStableFunc(largestFirst, func(a, b *group) int { return len(b.sites) - len(a.sites) })
 	var started atomic.Int64
@@ -126,6 +133,24 @@ func groupSites(table *stacks.Table, sites *walk.Sites, program *module.Module) 
 		byModule[0], byModule[program.ID] = byModule[program.ID], nil // ids start at 1
 	}
 	return slices.DeleteFunc(byModule, func(g *group) bool { return g == nil })
+}
+
+// calls returns the distinct calls that stacks show within the group's module.
+func (g *group) calls(table *stacks.Table, sites int) []kallsyms.Call {
+	addrs := make([]uint64, sites)
+	for _, ref := range g.sites {
+		addrs[ref.id] = ref.offset
+	}
+	calls := map[kallsyms.Call]bool{}
+	for i := range table.Len() {
+		frames := table.Frames(table.At(i))
+		for j := 1; j < len(frames); j++ {
+			if c := (kallsyms.Call{Return: addrs[frames[j]], Callee: addrs[frames[j-1]]}); c.Return != 0 && c.Callee != 0 {
+				calls[c] = true
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(calls))
 }
 
 // merge joins the groups' tables, and gives each binary an address range of its own.

@@ -22,6 +22,16 @@ func goEnd(f *gotab.Func) frame.End {
 	return frame.Continue
 }
 
+// outsideFrame reports whether a function that switches stacks has yet to build its frame, or has
+// taken it down. It is then on its caller's stack, and a chain skips that caller.
+func outsideFrame(p *place, f *gotab.Func, size int) bool {
+	if p.kind != Exact {
+		return false
+	}
+	pushed, _ := f.SPDelta(f.Start + 1) // PUSHQ BP is one byte long
+	return p.addr == f.Start || p.Arch == frame.AMD64 && pushed == 8 && (size == 0 || p.addr == f.Start+1)
+}
+
 // isInjected reports whether a signal handler makes it look as if the interrupted instruction had called f.
 func isInjected(f *gotab.Func) bool {
 	return f.Name == "runtime.asyncPreempt" || f.Name == "runtime.sigpanic" || f.Name == "runtime.sigpanic0" ||
@@ -31,7 +41,7 @@ func isInjected(f *gotab.Func) bool {
 // fromGo makes the row of Go code from its frame size. It reports false for C code that Go's linker placed.
 func (d *description) fromGo(p *place, f *gotab.Func) (frame.End, bool) {
 	size, ok := f.SPDelta(p.addr)
-	if end := goEnd(f); !ok || end != frame.Continue {
+	if end := goEnd(f); !ok || end != frame.Continue && (end != frame.GoSystemStack || !outsideFrame(p, f, size)) {
 		return end, ok
 	}
 	abi, word := d.abi, int32(d.abi.WordSize)
