@@ -134,7 +134,8 @@ func (r *Rule) stepUnusual(c *frame.Core, stack *frame.Stack, base uint64) frame
 	if r.flags&fromAlt != 0 {
 		base = c.AltFP
 	}
-	cfa, ok := base+uint64(r.cfa), true
+	var ok bool
+	cfa := base + uint64(r.cfa)
 	if slot := cfa; r.flags&indirect != 0 {
 		if cfa, ok = stack.Word(slot); !ok {
 			return stack.Miss(slot)
