@@ -28,6 +28,25 @@ func (m *machine) conditional(cond uint8, size uint64) (e effect, run bool) {
 	return effect{size: size}, true
 }
 
+// enterAPCS finds out whether stepping starts in an APCS prologue, where ip is
+// another name for SP: what is stored through one is loaded through the other.
+func (m *machine) enterAPCS() {
+	const ip, movIPSP = 12, 0xe1a0c00d
+	for back := uint64(4); back <= 32; back += 4 {
+		if code := m.code.Read(m.pc - back); len(code) < 4 || binary.LittleEndian.Uint32(code) != movIPSP {
+			continue
+		}
+		before := m.code.start(m.pc - back)
+		for before.pc < m.pc && before.step().flow == next {
+			before.pc += 4
+		}
+		if sp, ok := before.fromSP(armSP); ok && before.pc == m.pc && before.regs[ip] == original(armSP) {
+			m.regs[ip] = original(armSP).plus(-sp)
+		}
+		return
+	}
+}
+
 // armSet writes a register. Writing the PC is a jump, and a return if isReturn.
 func (m *machine) armSet(e *effect, reg uint32, v value, isReturn bool) {
 	switch {
@@ -206,4 +225,7 @@ func (m *machine) armArithmetic(e *effect, i uint32) {
 		v = operand
 	}
 	m.armSet(e, i>>12&15, v, i&0x0fffffff == 0x01a0f00e) // mov pc, lr
+	if i&0x0ffff000 == 0x008ff000 {                      // add pc, pc, into branches or unrolled code
+		e.first = m.pc + 8
+	}
 }

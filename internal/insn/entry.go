@@ -54,6 +54,21 @@ func (c *Code) Prologue(entry, end uint64) (Frame, bool) {
 	return f, ok
 }
 
+// AtSwitch steps from a function's first instruction to a jump through a table,
+// made with the return address saved. ARM code moves SP only in prologues and
+// epilogues, so that is the frame of the code that only such jumps lead to.
+func (c *Code) AtSwitch(entry, end uint64) (Frame, bool) {
+	var f Frame
+	inside := within(entry, end)
+	ok := search(c.start(entry), end, nil, func(m *machine, e effect) verdict {
+		if f = (Frame{}); e.flow == jumpIndirect && m.built(&f) && f.Row.Reg(f.Row.RA).How == dwarfunwind.AtCFA {
+			return found
+		}
+		return inside(m, e)
+	})
+	return f, ok
+}
+
 // within keeps a search from following tail calls.
 func within(entry, end uint64) func(*machine, effect) verdict {
 	return func(_ *machine, e effect) verdict {

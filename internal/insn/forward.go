@@ -27,6 +27,8 @@ func (c *Code) Forward(q Query, row *dwarfunwind.Row) bool {
 		first.callSP = first.regs[first.abi.SP]
 	} else if q.PC&first.thumbBit() != 0 {
 		first.enterIT()
+	} else if c.Arch == frame.ARM {
+		first.enterAPCS()
 	}
 	return search(first, q.End, nil, func(m *machine, e effect) verdict {
 		ok := false
@@ -45,6 +47,9 @@ func (c *Code) Forward(q Query, row *dwarfunwind.Row) bool {
 			}
 			ok = m.tailCalled(row)
 		case jumpIndirect:
+			if e.first != 0 {
+				return goOn
+			}
 			// A switch looks the same, but never comes after an epilogue.
 			ok = m.leftFrame() && m.tailCalled(row)
 		}

@@ -84,6 +84,7 @@ type effect struct {
 	size   uint64
 	target uint64 // for next, an address that the instruction computed, if any
 	dest   value
+	first  uint64 // for jumpIndirect, the first case of a switch whose table follows it
 }
 
 const maxStores = 32

@@ -81,6 +81,12 @@ func (s *searcher) follow(m *machine) bool {
 			}
 			s.now = append(s.now, *m)
 			s.now[len(s.now)-1].pc = e.target
+		case jumpIndirect:
+			if e.first == 0 {
+				return false
+			}
+			m.pc, m.assumed = e.first, always
+			continue
 		case call, callIndirect:
 			m.forget()
 			m.callSP, m.assumed = *sp, always

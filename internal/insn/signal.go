@@ -53,6 +53,23 @@ func (c *Code) Sigreturn(pc uint64, row *dwarfunwind.Row) (past, ok bool) {
 	return false, false
 }
 
+// ARMSignalFrame gives the row of the 32-bit ARM signal frame at sp, where the
+// trampoline's code cannot be read. The kernel's marks tell the two kinds apart.
+func ARMSignalFrame(stack *frame.Stack, sp uint64, row *dwarfunwind.Row) bool {
+	const plainMark, maxSignal, infoSize = 0x5ac3c35a, 64, 128
+	first, _ := stack.Word(sp) // the context's flags, or the signal's number
+	flags, ok := stack.Word(sp + infoSize)
+	switch plain, withInfo := &trampolines[frame.ARM][0], &trampolines[frame.ARM][1]; {
+	case first == plainMark:
+		plain.row(frame.ARM.ABI(), row)
+	case first-1 < maxSignal && ok && flags == 0:
+		withInfo.row(frame.ARM.ABI(), row)
+	default:
+		return false
+	}
+	return true
+}
+
 func (t *trampoline) matches(code []byte) bool {
 	for _, instruction := range t.code {
 		var ok bool

@@ -137,6 +137,9 @@ func (m *machine) thumb32(e *effect, i uint32) {
 		m.armMultiple(e, i)
 	case i&0xfff0ffe0 == 0xe8d0f000: // tbb, tbh
 		e.flow = jumpIndirect
+		if table := m.code.Read(m.pc + 3); rn == armPC && len(table) >= 2 {
+			e.first = m.pc + 4 + 2*(uint64(table[0])|uint64(table[1])<<8*uint64(i>>4&1))
+		}
 	case i&0xff600000 == 0xe8400000: // exclusives
 		if loads {
 			m.regs[rt] = value{}

@@ -50,13 +50,15 @@ func (w *Walker) recordedChain(chains perfdata.Chains) frame.End {
 		}
 	}
 	for i := 1; i < chain.Len(); i++ {
-		// The kernel follows only APCS frames, and makes junk of all others.
-		if arch == frame.ARM && w.layoutOf(w.sites.At(last.ID).Module) != &fpwalk.Layouts(arch)[0] {
-			return frame.NoFramePointer
-		}
 		e := w.entry(chain.At(i)&w.mask-distance, Return)
 		if e == nil || last.Rule.End() == frame.Root {
-			return w.chainEnd(last)
+			atLimit = false
+			break
+		}
+		// The kernel follows only APCS frames, and makes junk of all others. Code
+		// that builds no record, such as libc, leaves an APCS caller's chain whole.
+		if arch == frame.ARM && !w.isAPCS(last) && (method != Auto || !w.isAPCS(e) || w.shape(last.ID) != Frameless) {
+			return frame.NoFramePointer
 		}
 		// The kernel goes round a frame that points to itself until it reaches its limit.
 		if atLimit && e.ID == last.ID && chain.At(i) == chain.At(chain.Len()-1) && w.shape(e.ID) == Framed &&
@@ -76,7 +78,25 @@ func (w *Walker) recordedChain(chains perfdata.Chains) frame.End {
 	if atLimit && last.Rule.End() != frame.Root {
 		return frame.ChainLimit
 	}
-	return w.chainEnd(last)
+	if end := w.chainEnd(last); end != frame.Corrupt || arch != frame.ARM || w.isAPCS(last) {
+		return end
+	}
+	return frame.NoFramePointer // it has a record, but not one that the kernel can read
+}
+
+// isAPCS reports whether a site's function builds the frames that 32-bit ARM's kernel follows.
+func (w *Walker) isAPCS(e *dwarfunwind.Entry) bool {
+	f := w.factsOf(e.ID)
+	if !f.hasAPCS {
+		f.hasAPCS = true
+		w.sites.inspect(e.ID, func(p *place) {
+			if entry, end, ok := p.entry(); ok {
+				built, _ := p.Code.Prologue(entry, end)
+				f.apcs = built.Layout == &fpwalk.Layouts(frame.ARM)[0]
+			}
+		})
+	}
+	return f.apcs
 }
 
 // branchStack takes the user frames from the CPU's record of the calls that have not returned.
@@ -131,7 +151,7 @@ func (w *Walker) plainChain() frame.End {
 			}
 			return end
 		}
-		caller := w.entry(w.core.PC&w.mask-back(w.arch), Return)
+		caller := w.returnSite(w.core.PC)
 		if caller == nil {
 			return w.chainEnd(e)
 		}

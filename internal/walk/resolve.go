@@ -87,6 +87,9 @@ func (d *description) choose(p *place, m *module.Module, infer bool) frame.End {
 	case source != "" && start == p.Entry && start != 0 && source != sourceEHABI, source == "" && inEntry(p):
 		d.source = "the program's entry"
 		return frame.Root
+	case source == "" && p.kind == Return && p.Code.EndsThread(p.pc):
+		d.source = "the start of a thread"
+		return frame.Root
 	case m.IsLibc() && (source == "" || end == p.pc&^p.thumb()) && isPlanted(p):
 		d.source = "the start of a context"
 		d.nameReturnAddress(p)
@@ -94,9 +97,11 @@ func (d *description) choose(p *place, m *module.Module, infer bool) frame.End {
 	case source != "":
 		if d.source = source; p.kind == Exact && (isARM || isRealigned(&d.row, d.abi)) {
 			d.refresh(p)
+		} else if isARM && d.row.Reg(d.row.RA).How == dwarfunwind.Same {
+			d.afterOutlined(p)
 		}
 		return frame.Continue
-	case !isARM && d.bySight(p), infer && d.fromCode(p):
+	case !isARM && d.bySight(p), infer && d.fromCode(p, false):
 		return frame.Continue
 	}
 	d.source = "nothing"
@@ -156,7 +161,7 @@ func (d *description) refresh(p *place) {
 	f, _ := p.Function(p.addr)
 	atCall := func(addr uint64, row *dwarfunwind.Row) bool {
 		source, _, _ := tableRow(p.Binary, addr, row)
-		return source != ""
+		return source != "" && row.Reg(row.RA).How != dwarfunwind.Same // see afterOutlined
 	}
 	var fresh dwarfunwind.Row
 	if p.Code.Forward(insn.Query{PC: p.pc, End: f.End, AtCall: atCall}, &fresh) {
@@ -165,6 +170,17 @@ func (d *description) refresh(p *place) {
 		if built, ok := p.Code.FromEntry(entry, end, p.pc); ok {
 			d.row, d.source = built.Row, "instructions"
 		}
+	}
+}
+
+// afterOutlined replaces a row that has the return address in the link register
+// during a call. That is how clang describes a leaf that calls a piece outlined
+// from it, with the address put aside in a register that the piece leaves alone.
+func (d *description) afterOutlined(p *place) {
+	var fresh dwarfunwind.Row
+	if f, _ := p.Function(p.addr); p.Code.Forward(insn.Query{PC: p.pc, End: f.End}, &fresh) {
+		d.row, d.source = fresh, "instructions"
+		d.marks |= markDoubted
 	}
 }
 
@@ -178,10 +194,10 @@ func isRealigned(row *dwarfunwind.Row, abi *frame.ABI) bool {
 //
 // On ARM, any frame that stepping can prove is accepted. On x86, where
 // instructions cannot be told from data or from the next function as surely, a
-// caller's frame is accepted only if it has a frame pointer.
-func (d *description) fromCode(p *place) bool {
+// caller's frame is accepted only if it has a frame pointer, or as a guess.
+func (d *description) fromCode(p *place, guess bool) bool {
 	entry, end, hasEntry := p.entry()
-	anyFrame := p.kind == Exact || d.abi.LR != frame.NoReg
+	anyFrame := guess || p.kind == Exact || d.abi.LR != frame.NoReg
 	ahead := p.Code.Forward(insn.Query{PC: p.pc, AfterCall: p.kind == Return, End: end}, &d.row)
 	proved := ahead && (anyFrame || d.row.CFA.Reg == d.abi.FP)
 	// A prologue that keeps SP in a scratch register, as APCS does, is clearer from its start.
@@ -195,7 +211,15 @@ func (d *description) fromCode(p *place) bool {
 			// Only a switch leads here. A call is past the prologue, if that builds a frame record.
 			built, ok = p.Code.Prologue(entry, end)
 		}
+		if !ok && !proved && d.abi.LR != frame.NoReg {
+			built, ok = p.Code.AtSwitch(entry, end)
+		}
 		if ok && (anyFrame || built.Layout != nil) {
+			d.row, proved = built.Row, true
+		}
+	}
+	if !proved && !hasEntry && p.kind == Return {
+		if built, ok := p.Code.FromPush(p.pc); ok {
 			d.row, proved = built.Row, true
 		}
 	}
@@ -216,7 +240,11 @@ func (d *description) fromCode(p *place) bool {
 func inEntry(p *place) bool {
 	const size = 128 // the loader's has several labels, and no symbol when stripped
 	f, known := p.Function(p.addr)
-	return p.Entry != 0 && (known && f.Start == p.Entry || p.addr-p.Entry < size && (!known || !f.Sized))
+	if p.Entry == 0 || p.addr-p.Entry >= size || known && (f.Sized || f.Start == p.Entry) {
+		return p.Entry != 0 && known && f.Start == p.Entry
+	}
+	built, _ := p.Code.FromEntry(p.Entry|p.thumb(), p.Entry+size, p.pc)
+	return built.Reached
 }
 
 // isPlanted reports whether a return address is a function's first instruction
@@ -240,9 +268,10 @@ func startsThreads(p *place) bool {
 	if !ok || !call.Indirect || call.Target != 0 {
 		return false
 	}
+	var row dwarfunwind.Row
 	fde, _, ok := p.FDE(p.addr)
-	if !ok {
-		return false
+	if !ok { // 32-bit ARM keeps its CFI in the debug file
+		return p.Arch == frame.ARM && !p.Code.Forward(insn.Query{PC: p.pc, AfterCall: true}, &row)
 	}
 	for t := range p.Code.Transfers(fde.Start|p.thumb(), fde.End) {
 		if t.Kind == insn.Return {
@@ -250,6 +279,5 @@ func startsThreads(p *place) bool {
 		}
 	}
 	// Nor do they leave by a tail call.
-	var row dwarfunwind.Row
 	return !p.Code.Forward(insn.Query{PC: p.pc, AfterCall: true, End: fde.End}, &row)
 }

@@ -20,10 +20,11 @@ const (
 
 // facts is what a walker has found out about a site beyond its rule. Each part is worked out on first use.
 type facts struct {
-	shape              Shape
-	inLR               bool // the link register holds the return address
-	afterCall          bool
-	hasShape, hasAfter bool
+	shape                       Shape
+	inLR                        bool // the link register holds the return address
+	afterCall                   bool
+	apcs                        bool
+	hasShape, hasAfter, hasAPCS bool
 }
 
 func (w *Walker) factsOf(id uint32) *facts {
@@ -108,7 +109,7 @@ func (s *Sites) shapeOf(p *place, site Site) (shape Shape, inLR bool) {
 	switch {
 	case built.Layout != nil, !ok && hasRow && row.CFA.Reg == abi.FP:
 		return Framed, false
-	case !ok:
+	case !ok && !built.KeepsFP:
 		return Unsure, false
 	}
 	return Frameless, built.InLR

@@ -80,7 +80,7 @@ func (w *Walker) secondOpinion() bool {
 	row, known := w.opinions[id]
 	if !known {
 		w.sites.inspect(id, func(p *place) {
-			if d := (description{abi: p.Arch.ABI()}); d.fromCode(p) {
+			if d := (description{abi: p.Arch.ABI()}); d.fromCode(p, false) {
 				row = &d.row
 			}
 		})
@@ -139,7 +139,13 @@ func (w *Walker) careful(e *dwarfunwind.Entry) (exact bool, end frame.End) {
 	if end == frame.Continue {
 		return rule.Signal(), end
 	}
-	if end = w.explain(end); w.Scan && w.rootAt == 0 && (end == frame.NoUnwindInfo || end == frame.NoBinary || end == frame.NoFramePointer) {
+	if end == frame.NoUnwindInfo && isSigpage(w.sites.At(e.ID).Module) && w.leaveSigpage() {
+		return true, frame.Continue
+	}
+	if end = w.explain(end); end == frame.Corrupt && w.guess != 0 {
+		end = frame.NoUnwindInfo // the guess is the likelier culprit
+	}
+	if w.Scan && w.rootAt == 0 && (end == frame.NoUnwindInfo || end == frame.NoBinary || end == frame.NoFramePointer) {
 		if w.scan(e.ID) {
 			return false, frame.Continue
 		}
@@ -164,15 +170,23 @@ func (w *Walker) explain(end frame.End) frame.End {
 // recoverSP takes the step from a frame whose SP is not known, as after a frame-pointer
 // step on arm64. The frame's rule says where its own record lies, and so where SP was.
 func (w *Walker) recoverSP(e *dwarfunwind.Entry) frame.End {
-	row := w.row(e.ID)
-	if record := row.Reg(w.abi.FP); row.CFA.Reg == w.abi.SP {
-		if record.How != dwarfunwind.AtCFA || w.shape(e.ID) != Framed {
+	if w.row(e.ID).CFA.Reg == w.abi.SP {
+		height, ok := w.recordHeight(e.ID)
+		if !ok {
 			return frame.NoUnwindInfo
 		}
-		w.core.SP = w.core.FP - uint64(record.Offset) - uint64(row.CFA.Offset)
+		w.core.SP = w.core.FP - height
 	}
 	w.fullFromCore(len(w.Frames) - 1)
 	return w.stepByRow(e.ID)
+}
+
+// recordHeight returns how far above SP a site's frame record lies, if it has one at a fixed place.
+func (w *Walker) recordHeight(id uint32) (uint64, bool) {
+	row := w.row(id)
+	record := row.Reg(w.abi.FP)
+	return uint64(row.CFA.Offset + record.Offset),
+		row.CFA.Reg == w.abi.SP && record.How == dwarfunwind.AtCFA && w.shape(id) == Framed
 }
 
 // fullFromCore forgets all other registers, for a frame that was reached by a step with no row.

@@ -85,6 +85,7 @@ type Walker struct {
 	facts          []facts // by site id
 	rows           map[uint32]*dwarfunwind.Row
 	opinions       map[uint32]*dwarfunwind.Row
+	likely         map[uint32]*dwarfunwind.Rule
 	repairs        map[[2]uint32]uint32
 	reached        map[[2]uint32]reach
 	calls          map[function][]insn.Transfer
@@ -95,8 +96,8 @@ type Walker struct {
 func (s *Sites) NewWalker(kernel frame.Arch) *Walker {
 	return &Walker{
 		sites: s, kernel: kernel, rows: map[uint32]*dwarfunwind.Row{}, repairs: map[[2]uint32]uint32{},
-		opinions: map[uint32]*dwarfunwind.Row{},
-		reached:  map[[2]uint32]reach{}, calls: map[function][]insn.Transfer{}, layouts: map[*module.Module]*fpwalk.Layout{},
+		opinions: map[uint32]*dwarfunwind.Row{}, likely: map[uint32]*dwarfunwind.Rule{},
+		reached: map[[2]uint32]reach{}, calls: map[function][]insn.Transfer{}, layouts: map[*module.Module]*fpwalk.Layout{},
 	}
 }
 
@@ -224,7 +225,7 @@ func (w *Walker) locate(addr uint64) *span {
 	}
 	m := w.in.Space.Map.Find(addr)
 	if m == nil {
-		return nil
+		return w.beforeSigpage(addr, s)
 	}
 	*s = span{start: m.Start, size: m.End - m.Start, bias: m.Bias, module: m.Module, space: w.in.Space}
 	if m.Module == nil {
