@@ -20,6 +20,7 @@ import (
 type corpusCase struct {
 	name    string
 	source  string // the program's name, if not the case's
+	unwind  profile.Unwind
 	samples int64
 	// In percent of all samples.
 	minExact, maxWrong float64
@@ -41,9 +42,26 @@ var corpus = map[string][]corpusCase{
 		{name: "nocfi", samples: 1031, minExact: 97, maxWrong: 0.5},
 		{name: "dwarf4-lto", samples: 1000, minExact: 97, maxWrong: 0.5},
 		{name: "debuglink", samples: 1024, minExact: 97, maxWrong: 0.5},
+		{name: "i386", samples: 959, minExact: 97, maxWrong: 0.5},
 		{name: "small-stack", source: "gcc", samples: 867, maxWrong: 0.5, also: checkCutStacks},
+		{name: "fp", samples: 1005, minExact: 90, maxWrong: 0.5},
 		// The kernel's chain itself skips callers, so it is the measure, not the truth.
-		{name: "fp", samples: 1005, maxWrong: 100, also: checkRecordedChain},
+		{name: "fp", unwind: profile.UnwindFP, samples: 1005, maxWrong: 100, also: checkRecordedChain},
+	},
+	"arm64": {
+		{name: "arm64-dwarf", samples: 1223, minExact: 98, maxWrong: 0.5},
+		{name: "arm64-fp-dwarf", samples: 1223, minExact: 98, maxWrong: 0.5},
+		{name: "arm64-fp", samples: 1249, minExact: 98, maxWrong: 0.5},
+		{name: "arm64-pac", samples: 1225, minExact: 98, maxWrong: 0.5},
+		{name: "arm64-scs", samples: 1224, minExact: 98, maxWrong: 0.5},
+		{name: "arm64-nocfi", samples: 1225, minExact: 98, maxWrong: 0.5},
+	},
+	"arm": {
+		{name: "arm-exidx", samples: 1225, minExact: 98, maxWrong: 0.5},
+		{name: "arm-debugframe", samples: 1227, minExact: 98, maxWrong: 0.5},
+		{name: "arm-apcs", samples: 1227, minExact: 98, maxWrong: 0.5},
+		{name: "arm-fp", samples: 1228, minExact: 98, maxWrong: 0.5},
+		{name: "arm-bare", samples: 1227, minExact: 98, maxWrong: 0.5},
 	},
 }
 
@@ -79,7 +97,7 @@ func (c corpusCase) check(t *testing.T, dir string, opts profile.Options) {
 		path:   filepath.Join(dir, c.name),
 		source: readText(t, filepath.Join(opts.SymFS, "opt", "calltree", c.source+".c")),
 	}
-	opts.Jobs = 1
+	opts.Jobs, opts.Unwind = 1, c.unwind
 	result := convertRecording(t, run.path+".data", opts)
 	run.stacks = stacksOf(t, result)
 	if got := run.stacks.Samples(); got != c.samples {

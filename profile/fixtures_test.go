@@ -14,15 +14,32 @@ import (
 )
 
 const (
-	copyFull      = "[incomplete: stack copy full]"
-	noUnwindInfo  = "[incomplete: no unwind information]"
-	binaryMissing = "[incomplete: binary not found]"
+	copyFull       = "[incomplete: stack copy full]"
+	noUnwindInfo   = "[incomplete: no unwind information]"
+	noFramePointer = "[incomplete: no frame pointer]"
+	binaryMissing  = "[incomplete: binary not found]"
 )
 
 var chainStacks = []string{
 	"_start;main;saves",
 	"_start;main;saves;grows",
 	"_start;main;saves;grows;inlined;leaf",
+}
+
+var callsStacks = []string{
+	"_start;main;recurse;recurse;recurse;recurse;recurse;bottom",
+	"_start;main;tail_caller",
+	"_start;main;tail_callee",
+	"_start;main;ends_in_call;never_returns",
+}
+
+var bareStacks = []string{"_start;main;caller", "_start;main;caller;bare;callback"}
+
+var sigpageStacks = []string{
+	"_start;main;interrupted;[sigpage];arm_plain",
+	"_start;main;interrupted;[sigpage];arm_info",
+	"_start;main;interrupted;[sigpage];thumb_plain",
+	"_start;main;interrupted;[sigpage];thumb_info",
 }
 
 // fixtures lists the recordings in testdata with the stacks where they spend
@@ -39,12 +56,7 @@ var fixtures = []struct {
 		"_start;main;serve;run_query;find_row;hash",
 		"_start;main;serve;write_reply",
 	}},
-	{file: "x86_64/calls.data", samples: 105, stacks: []string{
-		"_start;main;recurse;recurse;recurse;recurse;recurse;bottom",
-		"_start;main;tail_caller",
-		"_start;main;tail_callee",
-		"_start;main;ends_in_call;never_returns",
-	}},
+	{file: "x86_64/calls.data", samples: 105, stacks: callsStacks},
 	{file: "x86_64/fp.data", samples: 125, stacks: chainStacks},
 	{file: "x86_64/debugframe.data", samples: 74, stacks: chainStacks},
 	{file: "x86_64/nocfi.data", samples: 86, stacks: chainStacks},
@@ -52,6 +64,34 @@ var fixtures = []struct {
 		"_start;main;caller",
 		noUnwindInfo + ";bare;callback",
 	}},
+
+	{file: "i386/calls.data", samples: 47, stacks: callsStacks},
+	{file: "i386/fp.data", samples: 62, stacks: chainStacks},
+	{file: "i386/debugframe.data", samples: 40, stacks: chainStacks},
+	{file: "i386/nocfi.data", samples: 41, stacks: chainStacks},
+	{file: "i386/bare.data", samples: 31, stacks: []string{"_start;main;caller", noUnwindInfo + ";bare;callback"}},
+
+	{file: "arm64/calls.data", samples: 48, stacks: callsStacks},
+	{file: "arm64/fp.data", samples: 59, stacks: chainStacks},
+	{file: "arm64/debugframe.data", samples: 55, stacks: chainStacks},
+	{file: "arm64/nocfi.data", samples: 55, stacks: chainStacks},
+	{file: "arm64/bare.data", samples: 30, stacks: bareStacks},
+	{file: "arm64/pac.data", samples: 61, stacks: chainStacks},
+	{file: "arm64/outlined.data", samples: 13, stacks: []string{"_start;main;in_register;piece", "_start;main;on_stack;piece"}},
+	{file: "arm64/compat.data", samples: 9, stacks: sigpageStacks},
+
+	{file: "arm/calls.data", samples: 38, stacks: callsStacks},
+	{file: "arm/fp.data", samples: 47, stacks: chainStacks},
+	{file: "arm/debugframe.data", samples: 50, stacks: chainStacks},
+	{file: "arm/nocfi.data", samples: 57, stacks: chainStacks},
+	{file: "arm/bare.data", samples: 24, stacks: bareStacks},
+	{file: "arm/exidx.data", samples: 50, stacks: chainStacks},
+	{file: "arm/gccfp.data", samples: 47, stacks: chainStacks},
+	// The kernel cannot follow GCC's frames.
+	{file: "arm/gccfp-fp.data", samples: 47, stacks: []string{
+		noFramePointer + ";saves", noFramePointer + ";grows", noFramePointer + ";leaf",
+	}},
+	{file: "arm/sigpage.data", samples: 9, stacks: sigpageStacks},
 }
 
 func TestFixtures(t *testing.T) {
