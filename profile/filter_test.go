@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,13 +78,14 @@ func TestFiltersCountAsPerfDoes(t *testing.T) {
 	child, two := ids("crowd-two")
 	number, _ := strconv.Atoi(strings.Trim(script("--tid", one, "-F", "cpu")[0], "[] "))
 	cpu := strconv.Itoa(number)
+	cpus := slices.Sorted(slices.Values([]string{"0", cpu, strconv.Itoa(runtime.NumCPU() - 1)}))
 	times := script("--ns", "-F", "time")
 	at := func(tenths int) string { return asSeconds(timeOfLine(t, times[len(times)*tenths/10])) }
 
 	for _, f := range []profile.Filter{
 		{PID: parent}, {PID: parent + "," + child}, {TID: one}, {TID: one + "," + child + "," + two},
 		{Comm: "crowd one"}, {Comm: "crowd-two,crowd-parent"},
-		{CPU: cpu}, {CPU: "0-" + cpu}, {CPU: "0," + cpu},
+		{CPU: cpu}, {CPU: "0-" + cpu}, {CPU: strings.Join(slices.Compact(cpus), ",")},
 		{Time: at(2) + "," + at(5)}, {Time: "," + at(3)}, {Time: at(7) + ","}, {Time: at(1) + "," + at(2) + " " + at(6) + "," + at(8)},
 		{Time: "0%-10%"}, {Time: "10%/2"}, {Time: "10%/10"}, {Time: "25%"}, {Time: "10%/1,10%/3"}, {Time: "0%-10%,35%-100%"},
 		{PID: parent, Comm: "crowd one", CPU: cpu, Time: "0%-100%"},
@@ -122,6 +124,17 @@ func TestFiltersCountAsPerfDoes(t *testing.T) {
 		if _, err := profile.Convert(t.Context(), countOnly(f), recording); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %q", f, err, want)
 		}
+	}
+}
+
+// With --no-buildid, perf does not note in the header when the samples start and end.
+func TestSharesOfARecordingThatHasNoSpan(t *testing.T) {
+	recording := recordCrowd(t, "--no-buildid")
+	times := strings.Fields(testenv.Run(t, "perf", "script", "-i", recording, "--ns", "-F", "time"))
+	middle := (timeOfLine(t, times[0]) + timeOfLine(t, times[len(times)-1]) + 1) / 2
+	want := slices.IndexFunc(times, func(at string) bool { return timeOfLine(t, at) >= middle })
+	if got := convertRecording(t, recording, countOnly(profile.Filter{Time: "50%/1"})).Stats.Samples; got != int64(want) {
+		t.Errorf("%d samples in the first half, want %d", got, want)
 	}
 }
 

@@ -71,7 +71,7 @@ func recordNaps(t *testing.T, flags string) (run napRun) {
 	}
 	program := testenv.Compile(t, "gcc", napSource, testenv.Temp(t, "naps"), "-O2", "-g")
 	// No -F, which would also thin out the samples of a tracepoint.
-	run.recording = testenv.Record(t, strings.Fields("--no-bpf-event --switch-events --call-graph dwarf,2048 "+flags), program, program+".times")
+	run.recording = testenv.Record(t, strings.Fields("--no-buildid --no-bpf-event --switch-events --call-graph dwarf,2048 "+flags), program, program+".times")
 	times, _ := os.ReadFile(program + ".times")
 	if _, err := fmt.Sscan(string(times), &run.spun, &run.slept, &run.pid); err != nil {
 		t.Fatal(err)

@@ -129,7 +129,8 @@ func TestPprofFindsTheInstructions(t *testing.T) {
 		"-fPIC -shared -fuse-ld=bfd", "-fPIC -shared -fuse-ld=lld", "-fPIC -shared -fuse-ld=mold",
 	} {
 		t.Run(build, func(t *testing.T) {
-			compiler, binaries := "gcc -O1 -fno-inline -Wl,--build-id "+build, []string(nil)
+			var binaries []string // the program first
+			compiler := "gcc -O1 -fno-inline -Wl,--build-id " + build
 			if strings.Contains(build, "-shared") {
 				library := compile(t, compiler, grindSource, "libgrind.so")
 				binaries = []string{compile(t, "gcc -O1", grindMain, "app", library), library}
