@@ -51,6 +51,8 @@ func TestGoService(t *testing.T) {
 		t.Parallel()
 		path := testenv.Temp(t, "cpu.pprof")
 		ours := convertAlone(t, testenv.Record(t, withChains, plain, path), profile.Options{}).stacks
+		// The runtime starts no timer on its monitor's thread.
+		ours = ours.Where(func(s calltree.Stack) bool { return !slices.Contains(s.Frames, "runtime.sysmon") })
 		own, err := pprof.ParseData([]byte(readText(t, path)))
 		if err != nil {
 			t.Fatal(err)

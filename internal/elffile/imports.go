@@ -37,7 +37,8 @@ func (f *File) Imports() map[uint64]Import {
 	typeBits := 8 + 6*(f.WordSize-4)
 	budget := len(f.data) // sections cannot hold more than the file, unless they overlap
 	for _, s := range f.Sections {
-		if s.Type != elf.SHT_RELA && s.Type != elf.SHT_REL || s.Flags&elf.SHF_ALLOC == 0 || s.Link >= uint32(len(f.Sections)) {
+		hasAddends := s.Type == elf.SHT_RELA //nolint:misspell // ELF's name
+		if !hasAddends && s.Type != elf.SHT_REL || s.Flags&elf.SHF_ALLOC == 0 || s.Link >= uint32(len(f.Sections)) {
 			continue
 		}
 		if budget -= len(s.Data()); budget < 0 {
@@ -47,7 +48,7 @@ func (f *File) Imports() map[uint64]Import {
 		for c := cursor.New(s.Data()); c.Len() > 0; {
 			slot, info := c.Uint(f.WordSize), c.Uint(f.WordSize)
 			var addend uint64
-			if s.Type == elf.SHT_RELA {
+			if hasAddends {
 				addend = c.Uint(f.WordSize)
 			}
 			if slot < low || slot >= high {

@@ -62,10 +62,10 @@ type Module struct {
 
 // Name returns the short name by which frames without a symbol go.
 func (m *Module) Name() string {
-	switch {
-	case m.Kind == Kernel:
+	switch m.Kind {
+	case Kernel:
 		return "[kernel]"
-	case m.Kind == File || m.Kind == KernelModule:
+	case File, KernelModule:
 		return path.Base(m.Path)
 	}
 	return m.Path

@@ -22,14 +22,17 @@ func goEnd(f *gotab.Func) frame.End {
 	return frame.Continue
 }
 
-// outsideFrame reports whether a function that switches stacks has yet to build its frame, or has
-// taken it down. It is then on its caller's stack, and a chain skips that caller.
+// outsideFrame reports whether a function that switches stacks is on its caller's, with no frame
+// record: before it has built one or switched, or after it has taken it down. A chain skips that caller.
 func outsideFrame(p *place, f *gotab.Func, size int) bool {
 	if p.kind != Exact {
 		return false
 	}
-	pushed, _ := f.SPDelta(f.Start + 1) // PUSHQ BP is one byte long
-	return p.addr == f.Start || p.Arch == frame.AMD64 && pushed == 8 && (size == 0 || p.addr == f.Start+1)
+	if pushed, _ := f.SPDelta(f.Start + 1); p.Arch == frame.AMD64 && pushed == 8 && size == 0 { // PUSHQ BP is one byte long
+		return true
+	}
+	built, ok := p.Code.FromEntry(f.Start, f.End, p.pc)
+	return ok && built.Layout == nil && built.Row.CFA.Reg == p.Arch.ABI().SP
 }
 
 // isInjected reports whether a signal handler makes it look as if the interrupted instruction had called f.

@@ -37,8 +37,10 @@ func encode() int {
 	return len(o.Items)
 }
 
+var blob [100_000]byte
+
 //go:noinline
-func hash() int { return int(sha256.Sum256(make([]byte, 100_000))[0]) }
+func hash() int { return int(sha256.Sum256(blob[:])[0]) }
 
 //go:noinline
 func rank() int {
@@ -99,7 +101,7 @@ func main() {
 		}
 		defer pprof.StopCPUProfile()
 		// Steps that outlast the profiler's period are measured with little error.
-		clients, requests, times = 1, 1, 10_000
+		clients, requests, times = 1, 1, 15_000
 	}
 	var running sync.WaitGroup
 	for range clients {
