@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"sync"
 	"sync/atomic"
+
+	"github.com/perfunwind/perfunwind/internal/prefetch"
 )
 
 // A Key names an instruction by its binary and its offset there, so that every
@@ -39,16 +41,27 @@ type cacheTable struct {
 // Get returns the entry of a key, or nil.
 func (c *Cache) Get(key Key) *Entry {
 	if t := c.table.Load(); t != nil {
-		for i := t.home(key); ; i++ {
-			e := &t.slots[i&uint64(len(t.slots)-1)]
-			if binary := e.binary.Load(); binary == key.Binary && e.offset == key.Offset {
-				return e
-			} else if binary == 0 {
-				break
-			}
-		}
+		return t.get(key)
 	}
 	return nil
+}
+
+// Prefetch starts to bring what Get will read into the CPU's cache.
+func (c *Cache) Prefetch(key Key) {
+	if t := c.table.Load(); t != nil {
+		prefetch.Value(&t.slots[t.home(key)])
+	}
+}
+
+func (t *cacheTable) get(key Key) *Entry {
+	for i := t.home(key); ; i++ {
+		e := &t.slots[i&uint64(len(t.slots)-1)]
+		if binary := e.binary.Load(); binary == key.Binary && e.offset == key.Offset {
+			return e
+		} else if binary == 0 {
+			return nil
+		}
+	}
 }
 
 // Add stores a rule unless the key has one, and returns the key's entry.

@@ -23,9 +23,8 @@ type Rule struct {
 const (
 	fromFP = 1 << iota
 	savesFP
-	// The rest take the longer path through Step.
-	fromAlt
 	savesAlt
+	fromAlt
 	savesLR
 	raInLR
 	indirect     // the CFA is loaded
@@ -34,6 +33,8 @@ const (
 	signal
 	stops
 	needsRow
+
+	plain = fromFP | savesFP | savesAlt // what Cache.Run handles
 )
 
 // Stop returns a Rule that ends the walk.
@@ -47,6 +48,9 @@ func (r *Rule) NeedsRow() bool { return r.flags&needsRow != 0 }
 
 // Signal reports whether the step leads to an interrupted instruction and not to a return address.
 func (r *Rule) Signal() bool { return r.flags&signal != 0 }
+
+// FP reports whether the rule finds its frame by the frame pointer, and whether that is saved in the frame.
+func (r *Rule) FP() (based, saved bool) { return r.flags&fromFP != 0, r.flags&savesFP != 0 }
 
 // Rule reduces the row. If it does not fit, the result NeedsRow.
 func (r *Row) Rule(abi *frame.ABI) Rule {
@@ -89,6 +93,9 @@ func (r *Row) Rule(abi *frame.ABI) Rule {
 	}
 	rule.ra = slot(r.RA, 0, raFromBase)
 	rule.fp = slot(abi.FP, savesFP, restFromBase)
+	if rule.flags&savesFP == 0 {
+		rule.fp = rule.ra // Cache.Run reads the slot either way
+	}
 	rule.alt = slot(abi.AltFP, savesAlt, restFromBase)
 	if r.Reg(r.RA).How == Same {
 		rule.flags |= raInLR
@@ -109,28 +116,10 @@ func (r *Row) Rule(abi *frame.ABI) Rule {
 // Step turns a frame's core registers into its caller's, or says why it cannot
 // and leaves them alone. It does not allocate.
 func (r *Rule) Step(c *frame.Core, stack *frame.Stack) frame.End {
-	base := c.SP
-	if r.flags&fromFP != 0 {
-		base = c.FP
-	}
-	cfa := base + uint64(r.cfa)
-	ra, ok := stack.Word(cfa + uint64(r.ra))
-	if !ok || r.flags > fromFP|savesFP || cfa <= c.SP {
-		return r.stepUnusual(c, stack, base)
-	}
-	if r.flags&savesFP != 0 {
-		if slot := cfa + uint64(r.fp); !popped(slot, cfa, false, stack) {
-			c.FP, _ = stack.Word(slot)
-		}
-	}
-	c.PC, c.SP, c.LR = ra, cfa, 0
-	return frame.Continue
-}
-
-func (r *Rule) stepUnusual(c *frame.Core, stack *frame.Stack, base uint64) frame.End {
 	if r.end != frame.Continue {
 		return r.end
 	}
+	base := choose(r.flags&fromFP, c.FP, c.SP)
 	if r.flags&fromAlt != 0 {
 		base = c.AltFP
 	}

@@ -40,6 +40,18 @@ type Sample struct {
 	regs     Words
 }
 
+// IP returns a RecordSample's instruction pointer, or 0, and reads nothing else.
+func (r *Record) IP() uint64 {
+	at := 0
+	if r.Event.Has(SampleIdentifier) {
+		at++
+	}
+	if w := Words(r.Body); r.Event.Has(SampleIP) && at < w.Len() {
+		return w.At(at)
+	}
+	return 0
+}
+
 // Sample decodes a RecordSample into s, copying nothing, and reports whether it was whole.
 func (r *Record) Sample(s *Sample) bool {
 	e := r.Event

@@ -6,14 +6,16 @@ import (
 	"github.com/perfunwind/perfunwind/internal/walk"
 )
 
-// Prefetched yields a batch's items, having a walker prefetch them a group at a time.
+// Prefetched yields a batch's items, having a walker prefetch those that come next.
 func Prefetched(items []Item, w *walk.Walker) iter.Seq[*Item] {
+	const ahead = 2
 	return func(yield func(*Item) bool) {
 		for i := range items {
-			if i%walk.PrefetchGroup == 0 {
-				for j := i; j < min(i+walk.PrefetchGroup, len(items)); j++ {
-					w.Prefetch(&items[j].Input)
-				}
+			if i+2*ahead < len(items) {
+				w.PrefetchFields(&items[i+2*ahead].Input)
+			}
+			if i+ahead < len(items) {
+				w.PrefetchFrames(&items[i+ahead].Input)
 			}
 			if !yield(&items[i]) {
 				return

@@ -65,7 +65,7 @@ func (w *Walker) recordedChain(chains perfdata.Chains) frame.End {
 			w.reach(e, e.ID) == cannotReach {
 			return frame.Corrupt
 		}
-		if method == Auto && w.shape(last.ID) > Framed {
+		if method == Auto && w.quickShape(last) > Framed {
 			// Code without a frame record may have had anything in the register.
 			if w.rootAt == len(w.Frames) || !w.followsCall(e) {
 				return frame.NoFramePointer

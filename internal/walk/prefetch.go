@@ -1,27 +1,40 @@
 package walk
 
-// PrefetchGroup is how many samples to pass to Prefetch before walking them.
-const PrefetchGroup = 8
+import (
+	"github.com/perfunwind/perfunwind/dwarfunwind"
+	"github.com/perfunwind/perfunwind/internal/prefetch"
+	"github.com/perfunwind/perfunwind/perfdata"
+)
 
-const cacheLine = 64
-
-// Prefetch reads as much of a sample as walks have lately needed.
-//
 // A recording is read once, so all of it comes from main memory, and each step
-// of a walk needs the one before. These reads need nothing, so their waits
-// overlap. That halves the time of a walk.
-func (w *Walker) Prefetch(in *Input) {
-	const fields = 6 * cacheLine // before the stack copy
-	body := in.Record.Body
-	if len(body) == 0 {
-		return
+// of a walk needs the one before. Waiting for that would be most of a walk's
+// time. So samples are prefetched in two stages, a few walks ahead.
+
+const (
+	cacheLine = 64
+	fields    = 5 * cacheLine // about how much of a sample comes before its stack copy
+)
+
+// PrefetchFields is the first stage: the fields before a sample's stack copy, and the one after it.
+func (w *Walker) PrefetchFields(in *Input) {
+	if body := in.Record.Body; len(body) > 0 {
+		prefetch.Bytes(body[:min(len(body), fields)])
+		prefetch.Value(&body[len(body)-1])
 	}
-	sum := body[len(body)-1]
-	body = body[:min(uint64(len(body)), fields+w.depth)]
-	for i := 0; i < len(body); i += cacheLine {
-		sum += body[i]
+}
+
+// PrefetchFrames is the second: as much of the copy as walks have lately
+// needed, and the rule of the sampled instruction, which is seldom in use.
+func (w *Walker) PrefetchFrames(in *Input) {
+	if body := in.Record.Body; len(body) > fields {
+		prefetch.Bytes(body[fields:min(uint64(len(body)), fields+1+w.depth)])
 	}
-	w.touched += uint64(sum)
+	ip, cache := in.Record.IP(), &w.sites.caches[Exact]
+	if s := w.spanOf(ip); in.Record.Mode() == perfdata.Kernel {
+		cache.Prefetch(dwarfunwind.Key{Binary: in.Kernel.Fallback.ID, Offset: ip})
+	} else {
+		cache.Prefetch(dwarfunwind.Key{Binary: s.Binary, Offset: ip + s.Bias})
+	}
 }
 
 // noteDepth keeps a moving average of how far into the copy walks go, leaving out large frames.

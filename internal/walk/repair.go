@@ -94,7 +94,8 @@ func (w *Walker) leadsTo(b *module.Binary, addr uint64, ifunc bool, to function,
 
 // repair appends the caller that a chain skipped between a frame with no record and the next return address.
 func (w *Walker) repair(below, above uint32) {
-	id, known := w.repairs[[2]uint32{below, above}]
+	key := [2]uint32{w.functionNumber(below), above}
+	id, known := w.repairs[key]
 	if !known {
 		id = w.sites.missingCaller
 		if w.shape(below) != Signal {
@@ -102,9 +103,23 @@ func (w *Walker) repair(below, above uint32) {
 				w.sites.inspect(above, func(outer *place) { id = w.restore(callee, outer, w.sites.At(above).Module) })
 			})
 		}
-		w.repairs[[2]uint32{below, above}] = id
+		w.repairs[key] = id
 	}
 	w.Frames = append(w.Frames, id)
+}
+
+// functionNumber returns the same number for all sites of a function, and for all that are in none.
+func (w *Walker) functionNumber(id uint32) uint32 {
+	facts := w.factsOf(id)
+	if facts.function == 0 {
+		var f function
+		w.sites.inspect(id, func(p *place) { f, _ = p.function() })
+		if w.functions[f] == 0 {
+			w.functions[f] = uint32(len(w.functions) + 1)
+		}
+		facts.function = w.functions[f]
+	}
+	return facts.function
 }
 
 // restore names the skipped caller. It is the function that outer called, if

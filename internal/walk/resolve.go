@@ -239,9 +239,11 @@ func (d *description) fromCode(p *place, guess bool) bool {
 // inEntry reports whether a place without tables is in the code at the binary's entry point.
 func inEntry(p *place) bool {
 	const size = 128 // the loader's has several labels, and no symbol when stripped
-	f, known := p.Function(p.addr)
-	if p.Entry == 0 || p.addr-p.Entry >= size || known && (f.Sized || f.Start == p.Entry) {
-		return p.Entry != 0 && known && f.Start == p.Entry
+	if p.Entry == 0 {
+		return false
+	}
+	if f, known := p.Function(p.addr); p.addr-p.Entry >= size || known && (f.Sized || f.Start == p.Entry) {
+		return known && f.Start == p.Entry
 	}
 	built, _ := p.Code.FromEntry(p.Entry|p.thumb(), p.Entry+size, p.pc)
 	return built.Reached

@@ -20,6 +20,7 @@ const (
 
 // facts is what a walker has found out about a site beyond its rule. Each part is worked out on first use.
 type facts struct {
+	function                    uint32 // a number for the site's function, from 1
 	shape                       Shape
 	inLR                        bool // the link register holds the return address
 	afterCall                   bool
@@ -58,6 +59,19 @@ func (w *Walker) followsCall(e *dwarfunwind.Entry) bool {
 		}
 	}
 	return f.afterCall
+}
+
+// quickShape is shape, without a look at the code where an x86 table's rule is enough.
+func (w *Walker) quickShape(e *dwarfunwind.Entry) Shape {
+	if r := &e.Rule; r.Marks&^markRoot == 0 && r.End() == frame.Continue && !r.Signal() && w.onX86 {
+		switch based, saved := r.FP(); {
+		case based:
+			return Framed
+		case !saved:
+			return Frameless
+		}
+	}
+	return w.shape(e.ID)
 }
 
 func (w *Walker) shape(id uint32) Shape {

@@ -19,7 +19,7 @@ func (w *Walker) beforeSigpage(addr uint64, s *span) *span {
 	if m == nil || m.Module == nil || !isSigpage(m.Module) {
 		return nil
 	}
-	*s = span{start: addr, size: 1, bias: m.Bias + distance, binary: m.Module.ID, module: m.Module}
+	*s = span{Region: dwarfunwind.Region{Start: addr, Size: 1, Bias: m.Bias + distance, Binary: m.Module.ID}, module: m.Module}
 	return s
 }
 

@@ -12,20 +12,20 @@ const MaxDepth = 1 << 15
 // signalFrameSize is more than the kernel's signal frame takes, with the largest vector registers.
 const signalFrameSize = 32 << 10
 
-// unwind is the hot loop. A frame costs a range check, one probe of the rule
-// cache and one step; anything else is left to careful.
+// unwind walks the stack copy. The cache runs through plain frames by itself.
+// Each frame at which it stops comes round this loop, and if need be to careful.
 func (w *Walker) unwind() frame.End {
 	var (
 		caches, core, stack = &w.sites.caches, &w.core, &w.stack
 		distance, mask      = back(w.arch), w.mask
 		addr, kind          = core.PC, Exact
-		at                  span
+		at                  = &noSpan
 	)
 	if w.Track {
 		w.pending = markTrack
 	}
 	for {
-		if addr-at.start >= at.size {
+		if addr-at.Start >= at.Size {
 			found := w.locate(addr)
 			switch {
 			case found != nil:
@@ -37,22 +37,36 @@ func (w *Walker) unwind() frame.End {
 			default:
 				return w.astray()
 			}
-			at.start, at.size, at.bias, at.binary, at.module = found.start, found.size, found.bias, found.binary, found.module
+			at = found
 		}
-		e := caches[kind].Get(dwarfunwind.Key{Binary: at.binary, Offset: addr + at.bias})
+		if kind == Return && w.pending == 0 {
+			w.Frames = caches[Return].Run(w.Frames, core, stack, &at.Region, mask, distance)
+			if addr = core.PC&mask - distance; addr-at.Start >= at.Size {
+				continue
+			}
+		}
+		e := caches[kind].Get(dwarfunwind.Key{Binary: at.Binary, Offset: addr + at.Bias})
 		if e == nil {
-			e = w.sites.add(Site{Module: at.module, Offset: addr + at.bias, Kind: kind}, &w.scratch)
+			e = w.sites.add(Site{Module: at.module, Offset: addr + at.Bias, Kind: kind}, &w.scratch)
 		}
 		w.Frames = append(w.Frames, e.ID)
 
-		if e.Rule.Marks|w.pending == 0 && !e.Rule.Signal() && e.Rule.Step(core, stack) == frame.Continue {
-			addr, kind = core.PC&mask-distance, Return
-			continue
+		if e.Rule.Marks&markRoot != 0 {
+			w.rootAt = len(w.Frames)
+		}
+		if e.Rule.Marks&^markRoot|w.pending == 0 && !e.Rule.Signal() {
+			if end := e.Rule.Step(core, stack); end == frame.Root {
+				return end
+			} else if end == frame.Continue {
+				addr, kind = core.PC&mask-distance, Return
+				continue
+			}
 		}
 		exact, end := w.careful(e)
 		if end != frame.Continue {
 			return end
 		}
+		at = &noSpan // careful may have reused its slot
 		if addr, kind = core.PC&mask-distance, Return; exact {
 			addr, kind = core.PC, Exact
 		}
@@ -100,14 +114,13 @@ func (w *Walker) secondOpinion() bool {
 func (w *Walker) careful(e *dwarfunwind.Entry) (exact bool, end frame.End) {
 	rule, before := &e.Rule, w.pending
 	if before&markDoubted != 0 && !w.followsCall(e) {
-		w.Frames = w.Frames[:len(w.Frames)-1]
+		if w.Frames = w.Frames[:len(w.Frames)-1]; w.rootAt > len(w.Frames) {
+			w.rootAt = 0
+		}
 		return false, frame.NoUnwindInfo
 	}
 	if w.Track {
 		w.Steps = append(w.Steps, Step{Site: e.ID, Core: w.core, Scanned: before&markScanned != 0})
-	}
-	if rule.Marks&markRoot != 0 {
-		w.rootAt = len(w.Frames)
 	}
 	w.pending = before&markTrack | rule.Marks&(markDoubted|markChain)
 

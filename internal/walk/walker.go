@@ -60,6 +60,7 @@ type Walker struct {
 
 	sites  *Sites
 	kernel frame.Arch // the recording's
+	onX86  bool
 
 	// The sample in hand.
 	in      *Input
@@ -79,25 +80,27 @@ type Walker struct {
 	full   frame.Regs
 	fullAt int
 
-	depth, touched uint64 // see Prefetch
-	scratch        description
-	spans          [1 << spanBits]span
-	facts          []facts // by site id
-	rows           map[uint32]*dwarfunwind.Row
-	opinions       map[uint32]*dwarfunwind.Row
-	likely         map[uint32]*dwarfunwind.Rule
-	repairs        map[[2]uint32]uint32
-	reached        map[[2]uint32]reach
-	calls          map[function][]insn.Transfer
-	layouts        map[*module.Module]*fpwalk.Layout
+	depth     uint64 // see Prefetch
+	scratch   description
+	spans     [1 << spanBits]span
+	facts     []facts // by site id
+	rows      map[uint32]*dwarfunwind.Row
+	opinions  map[uint32]*dwarfunwind.Row
+	likely    map[uint32]*dwarfunwind.Rule
+	functions map[function]uint32 // numbers them for facts
+	repairs   map[[2]uint32]uint32
+	reached   map[[2]uint32]reach
+	calls     map[function][]insn.Transfer
+	layouts   map[*module.Module]*fpwalk.Layout
 }
 
 // NewWalker returns a walker for a recording whose kernel has the given architecture.
 func (s *Sites) NewWalker(kernel frame.Arch) *Walker {
 	return &Walker{
-		sites: s, kernel: kernel, rows: map[uint32]*dwarfunwind.Row{}, repairs: map[[2]uint32]uint32{},
+		sites: s, kernel: kernel, onX86: kernel == frame.AMD64 || kernel == frame.I386,
+		rows: map[uint32]*dwarfunwind.Row{}, repairs: map[[2]uint32]uint32{},
 		opinions: map[uint32]*dwarfunwind.Row{}, likely: map[uint32]*dwarfunwind.Rule{},
-		reached: map[[2]uint32]reach{}, calls: map[function][]insn.Transfer{}, layouts: map[*module.Module]*fpwalk.Layout{},
+		functions: map[function]uint32{}, reached: map[[2]uint32]reach{}, calls: map[function][]insn.Transfer{}, layouts: map[*module.Module]*fpwalk.Layout{},
 	}
 }
 
@@ -208,34 +211,41 @@ func (w *Walker) outcome(end frame.End) Outcome {
 
 // A span is a mapping as the walk uses it.
 type span struct {
-	start, size, bias uint64
-	binary            uint32 // the module's id
-	module            *module.Module
-	space             *space.Space
+	dwarfunwind.Region // whose Binary is the module's id
+	module             *module.Module
+	space              *space.Space
 }
 
 const spanBits = 6
 
+// noSpan holds no address.
+var noSpan span
+
+// spanOf returns the slot in which the mapping of an address is kept.
+func (w *Walker) spanOf(addr uint64) *span {
+	return &w.spans[uint32(addr>>18)*0x9e3779b1>>(32-spanBits)]
+}
+
 // locate returns the mapping of an address, or nil. A few probes of a small
 // table, keyed by the address space's version, spare most searches.
 func (w *Walker) locate(addr uint64) *span {
-	s := &w.spans[uint32(addr>>18)*0x9e3779b1>>(32-spanBits)]
-	if s.space == w.in.Space && addr-s.start < s.size {
+	s := w.spanOf(addr)
+	if s.space == w.in.Space && addr-s.Start < s.Size {
 		return s
 	}
 	m := w.in.Space.Map.Find(addr)
 	if m == nil {
 		return w.beforeSigpage(addr, s)
 	}
-	*s = span{start: m.Start, size: m.End - m.Start, bias: m.Bias, module: m.Module, space: w.in.Space}
+	*s = span{Region: dwarfunwind.Region{Start: m.Start, Size: m.End - m.Start, Bias: m.Bias}, module: m.Module, space: w.in.Space}
 	if m.Module == nil {
 		s.module = w.in.Space.JIT
 		if offset, ok := s.module.JITOffset(addr, &w.in.Record); ok {
 			// What lies at an address changes with time, so this holds for one frame.
-			s.start, s.size, s.bias, s.space = addr, 1, offset-addr, nil
+			s.Start, s.Size, s.Bias, s.space = addr, 1, offset-addr, nil
 		}
 	}
-	s.binary = s.module.ID
+	s.Binary = s.module.ID
 	return s
 }
 
@@ -245,10 +255,10 @@ func (w *Walker) entry(addr uint64, kind SiteKind) *dwarfunwind.Entry {
 	if s == nil {
 		return nil
 	}
-	if e := w.sites.caches[kind].Get(dwarfunwind.Key{Binary: s.binary, Offset: addr + s.bias}); e != nil {
+	if e := w.sites.caches[kind].Get(dwarfunwind.Key{Binary: s.Binary, Offset: addr + s.Bias}); e != nil {
 		return e
 	}
-	return w.sites.add(Site{Module: s.module, Offset: addr + s.bias, Kind: kind}, &w.scratch)
+	return w.sites.add(Site{Module: s.module, Offset: addr + s.Bias, Kind: kind}, &w.scratch)
 }
 
 // push appends a frame that no rule will be applied to.
