@@ -155,6 +155,14 @@ func TestOffCPUEndsWithTheTimeFilter(t *testing.T) {
 	}
 }
 
+func TestOffCPUSaysWhenSwitchesWereNotSampled(t *testing.T) {
+	run := recordNaps(t, "-e context-switches/period=1000000/")
+	problems := convertRecording(t, run.recording, profile.Options{}).Stats.Problems
+	if !slices.ContainsFunc(problems, func(p profile.Problem) bool { return p.What == "100% of the waits off the CPU have no stack" }) {
+		t.Errorf("problems: %v", problems)
+	}
+}
+
 // bpfWaits returns a made-up recording of "perf record --off-cpu", which distributions build their perf without.
 // In the demo program, one long wait has its real time, and the closing total of short ones a false time.
 func bpfWaits(raw bool) profile.Options {

@@ -84,6 +84,10 @@ func (r *Report) recordings(s *session.Session) {
 		for _, damage := range rec.Reader.Damage() {
 			r.Recording = append(r.Recording, problem(0, "", "%s: %v", rec.Name, damage))
 		}
+		if 100*rec.BlindWaits > rec.Waits {
+			r.Recording = append(r.Recording, problem(0, "record with -e context-switches/period=1/, or sched:sched_switch without -F or -c",
+				"%s of the waits off the CPU have no stack", text.Percent(rec.BlindWaits, rec.Waits)))
+		}
 		if amdPrecise(rec) {
 			r.Recording = append(r.Recording, problem(0, "record with -e cycles, without :p",
 				"AMD's precise sampling takes the address and the stack at different moments, so stacks can be wrong"))

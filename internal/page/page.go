@@ -61,9 +61,20 @@ func Fit(name string, columns int) string {
 	return string(runes[:head]) + "..." + string(runes[len(runes)-(columns-3-head):])
 }
 
-// WriteJSON writes a report as indented JSON.
+// WriteJSON writes a report as indented JSON. It escapes all that a terminal would act on, which JSON itself does not.
 func WriteJSON(w io.Writer, report any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(report)
+	encoded, err := json.MarshalIndent(report, "", "  ")
+	if err != nil {
+		return err
+	}
+	var out bytes.Buffer
+	for _, r := range string(encoded) + "\n" {
+		if s := string(r); r < 0x7f || text.Plain(s) == s {
+			out.WriteRune(r)
+		} else {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		}
+	}
+	_, err = out.WriteTo(w)
+	return err
 }
