@@ -124,7 +124,7 @@ func TestOpenSSL(t *testing.T) {
 	recordsHere(t)
 	testenv.Need(t, "openssl")
 	got := convertAlone(t, testenv.Record(t, []string{"-F", "500", "--call-graph", "dwarf,32768"},
-		"openssl", "speed", "-seconds", "1", "-bytes", "4096", "aes-128-cbc", "rsa2048"), profile.Options{})
+		"openssl", "speed", "-seconds", "1", "-bytes", "4096", "sha512", "rsa2048"), profile.Options{})
 	wantShare(t, "complete", got.stacks.Where(isComplete), got.stacks, 99)
 	wantShare(t, "RSA", withCalls(got.stacks, "BN_mod_exp_mont"), got.stacks, 1)
 }

@@ -241,7 +241,14 @@ func TestRecordingsMerge(t *testing.T) {
 	needAMD64(t)
 	program := compile(t, "gcc -O1 -fno-inline -Wl,--build-id", grindSource+grindMain, "app")
 	first := recordUserCode(t, program)
+	// The same build under another inode, and on another host, is still one mapping.
+	testenv.Run(t, "sh", "-c", `mv "$0" "$0.old" && cp "$0.old" "$0"`, program)
 	second := recordUserCode(t, program)
+	host, _ := os.Hostname()
+	data, _ := os.ReadFile(second)
+	at := bytes.Index(data, append([]byte{64, 0, 0, 0}, host+"\x00"...)) // a string of the header starts with its padded size
+	data[at+4] ^= 1
+	second = saveIn(t, t.TempDir(), "perf.data", data)
 	a, b := parsedProfile(t, profile.Options{}, first), parsedProfile(t, profile.Options{}, second)
 	both := parsedProfile(t, profile.Options{}, first, second)
 	if got, want := timeIn(t, both, "cpu", "grind"), timeIn(t, a, "cpu", "grind")+timeIn(t, b, "cpu", "grind"); got != want {

@@ -56,12 +56,20 @@ func (r *Recording) User(m *perfdata.Mmap) *Module {
 	if len(ids) == 1 {
 		k.id = string(ids[0])
 	}
-	return r.set.shared(k, func() *Module {
-		return &Module{
-			Kind: File, Path: name, rec: r, ids: ids,
-			pid: m.PID, inode: m.Inode, generation: m.Generation, offset: m.Offset, length: m.Length,
-		}
-	})
+	if known := r.set.byKey[k]; known != nil {
+		return known
+	}
+	file := &Module{
+		Kind: File, Path: name, rec: r, ids: ids,
+		pid: m.PID, inode: m.Inode, generation: m.Generation, offset: m.Offset, length: m.Length,
+	}
+	// One build is one module on any host and under any inode, if the id is that of the mapped file.
+	same := k
+	if len(ids) == 1 && !file.hasIDOfAnother() {
+		same = key{path: name, id: k.id}
+	}
+	r.set.byKey[k] = r.set.shared(same, func() *Module { return file })
+	return r.set.byKey[k]
 }
 
 // ids returns the build id in a mapping, or else those that the header has for the first of names.

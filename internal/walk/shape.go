@@ -87,7 +87,11 @@ func (s *Sites) shapeOf(p *place, site Site) (shape Shape, inLR bool) {
 	d := description{abi: p.Arch.ABI()}
 	abi, row := d.abi, &d.row
 	end := d.choose(p, site.Module, true)
-	if _, isGo := p.Go.Find(p.addr); isGo && p.Arch == frame.ARM64 { // its record lies below SP
+	f, isGo := p.Go.Find(p.addr)
+	if size, _ := f.SPDelta(p.addr); end == frame.GoSystemStack && p.kind == Exact && size == 0 {
+		return Frameless, false // morestack and gogo switch stacks without a frame
+	}
+	if isGo && p.Arch == frame.ARM64 { // its record lies below SP
 		inLR = end == frame.Continue && row.Reg(abi.LR).How == dwarfunwind.Same
 		if inLR {
 			return Frameless, true

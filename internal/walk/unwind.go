@@ -132,7 +132,9 @@ func (w *Walker) careful(e *dwarfunwind.Entry) (exact bool, end frame.End) {
 	case before&markLoose != 0 && rule.End() == frame.Continue:
 		end = w.recoverSP(e)
 	case rule.NeedsRow():
-		end = w.stepByRow(e.ID)
+		if end = w.stepByRow(e.ID); end == frame.Corrupt && w.stepPastRedZone(e.ID) {
+			end = frame.Continue
+		}
 	case rule.Marks&markRecord != 0:
 		caller := w.core
 		if end = rule.Step(&caller, &w.stack); end == frame.Continue && w.core.FP != caller.SP-2*uint64(w.abi.WordSize) {

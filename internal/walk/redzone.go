@@ -1,0 +1,36 @@
+package walk
+
+import (
+	"github.com/perfunwind/perfunwind/dwarfunwind"
+	"github.com/perfunwind/perfunwind/frame"
+)
+
+// stepPastRedZone leaves an innermost frame whose rule reads the caller's SP from
+// below its own, where the copy does not reach. OpenSSL's AVX2 hashes do that, and
+// keep the same pointer in their frame: it points at a return address whose call leads here.
+func (w *Walker) stepPastRedZone(id uint32) bool {
+	const largestFrame = 4096
+	if w.arch != frame.AMD64 || len(w.Frames) != w.user+1 || w.row(id).CFA.How != dwarfunwind.IsExpr {
+		return false
+	}
+	base := w.stack.Base
+	for at := base; at-base < largestFrame; at += 8 {
+		saved, _ := w.stack.Word(at)
+		ra, ok := w.stack.Word(saved)
+		if !ok || saved <= at || saved-base >= largestFrame {
+			continue
+		}
+		if caller := w.returnSite(ra); caller == nil || w.reach(caller, id) != doesReach {
+			continue
+		}
+		row := *w.row(id)
+		row.CFA = dwarfunwind.Loc{How: dwarfunwind.IsReg, Reg: w.abi.SP, Offset: int32(saved + 8 - base)}
+		w.full, w.fullAt = w.sampled, w.user+1
+		if row.Step(w.abi, &w.full, &w.stack) != frame.Continue {
+			return false
+		}
+		w.core = w.full.Core(w.abi)
+		return true
+	}
+	return false
+}
