@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"debug/elf"
-	"encoding/binary"
 	"iter"
 	"slices"
 	"sort"
@@ -98,6 +97,9 @@ func (b *Binary) WithMode(addr uint64) uint64 {
 	if addr&3 != 0 {
 		return addr | 1
 	}
+	if _, isGo := b.Go.Find(addr); isGo {
+		return addr
+	}
 	for _, table := range b.symbols() {
 		if thumb, ok := table.Thumb(addr); ok && !b.InPLT(addr) {
 			if thumb {
@@ -106,18 +108,7 @@ func (b *Binary) WithMode(addr uint64) uint64 {
 			return addr
 		}
 	}
-	// Most ARM instructions start with the condition "always"; few pairs of Thumb ones do.
-	const window = 8
-	code, always := b.File.From(addr), 0
-	for i := 0; i < window && len(code) >= 4*i+4; i++ {
-		if word := binary.LittleEndian.Uint32(code[4*i:]); word>>28 == 14 {
-			always++
-		}
-	}
-	if always > window/2 {
-		return addr
-	}
-	return addr | 1
+	return b.Code.GuessMode(addr)
 }
 
 // InPLT reports whether addr is in one of the sections of PLT stubs.

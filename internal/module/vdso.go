@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"strings"
 
 	"github.com/perfunwind/perfunwind/frame"
@@ -25,9 +26,9 @@ func (m *Module) findVDSO() *elffile.File {
 		return nil
 	}
 	paths := func(yield func(string) bool) {
-		if each(yield, s.search.VDSOs...) && len(m.ids) > 0 {
-			each(yield, s.cached(m.ids[0], "vdso")...)
-		}
+		_ = each(yield, s.search.VDSOs...) && (len(m.ids) == 0 || each(yield, s.cached(m.ids[0], "vdso")...)) &&
+			m.compat && m.rec.reader.Kernel != "" && // we have none of our own, but some distributions install it
+			yield(s.recorded(path.Join("/lib/modules", m.rec.reader.Kernel, "vdso/vdso32.so")))
 	}
 	if f := m.first(paths, check); f != nil {
 		return f

@@ -25,7 +25,7 @@ func Record(t testing.TB, flags []string, command ...string) string {
 		Unavailable(t, "perf cannot record here: %v\n%s", err, out)
 	}
 	path := Temp(t, "perf.data")
-	args := []string{"record", "-e", "cpu-clock", "--no-buildid-cache", "-o", path}
+	args := []string{"record", "-e", "cpu-clock", "--no-buildid-cache", "--no-bpf-event", "-o", path}
 	if os.Geteuid() == 0 {
 		// Only root may lock a buffer large enough to lose nothing.
 		args = append(args, "-m", "16M")

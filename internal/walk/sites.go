@@ -170,11 +170,6 @@ func (s Site) place() (place, frame.End) {
 	if s.Kind == Return {
 		return place{b, s.Kind, addr, addr + back(b.Arch)}, frame.Continue
 	}
-	if b.Arch == frame.ARM {
-		if f, _ := b.Function(addr); f.Name == nil && !b.HasSymtab() && b.Go == nil && !b.InPLT(addr) {
-			return place{b, s.Kind, addr, b.Code.GuessMode(addr)}, frame.Continue
-		}
-	}
 	return place{b, s.Kind, addr, b.WithMode(addr)}, frame.Continue
 }
 
