@@ -46,15 +46,14 @@ func (t *Tally) addColumns(p *model.Profile) {
 	}
 
 	for i, s := range p.Series {
-		if s.Name == session.OffCPU { // most samples of "perf record --off-cpu" are totals, whose number says nothing
-			s.Derived, p.Series[i].Derived = true, true
-		}
+		// Most samples of "perf record --off-cpu" are totals. They are counted, but only their weight means anything.
+		p.Series[i].Derived = s.Derived || s.Name == session.OffCPU
 		factors := make([]int8, len(p.Series))
 		factors[i] = 1
 		count := model.Column{Type: s.Name + "_samples", Unit: "count", Factors: factors}
 		weight := model.Column{Type: s.Name, Unit: s.Unit, Weights: true, Factors: factors}
 		if len(p.Series) == 1 {
-			if count.Type = "samples"; s.Unit == "nanoseconds" && !s.Derived {
+			if count.Type = "samples"; s.Unit == "nanoseconds" && s.Name != session.OffCPU {
 				weight.Type = "cpu"
 			}
 		}
