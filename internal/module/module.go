@@ -168,11 +168,11 @@ type Search struct {
 
 // A Set holds the modules of one or more recordings, which share those that are the same.
 type Set struct {
-	ctx     context.Context
-	search  Search
-	modules []*Module
-	byKey   map[key]*Module
-	host    host
+	ctx    context.Context
+	search Search
+	count  uint32
+	byKey  map[key]*Module
+	host   host
 
 	mu     sync.Mutex
 	closes []func()
@@ -190,12 +190,10 @@ func NewSet(ctx context.Context, search Search) *Set {
 	return &Set{ctx: ctx, search: search, byKey: map[key]*Module{}}
 }
 
-// Modules returns all modules, by ID. Like the methods that add one, it is for one goroutine at a time.
-func (s *Set) Modules() []*Module { return s.modules }
-
+// add numbers a module. Modules are added by one goroutine at a time.
 func (s *Set) add(m *Module) *Module {
-	s.modules = append(s.modules, m)
-	m.ID = uint32(len(s.modules))
+	s.count++
+	m.ID = s.count
 	return m
 }
 

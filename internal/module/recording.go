@@ -35,6 +35,9 @@ func (s *Set) Recording(reader *perfdata.Reader, dir string, written time.Time) 
 	return r
 }
 
+// Len returns the number of modules in the set.
+func (r *Recording) Len() int { return int(r.set.count) }
+
 // anonymous has the starts of the names of mappings that have no file.
 var anonymous = []string{
 	"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "/memfd:", "[stack", "[heap]", "[anon", "//toolong", "//enomem",

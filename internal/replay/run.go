@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -48,7 +49,7 @@ func Run[T any](ctx context.Context, source *Source, jobs int, newWorker func() 
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	return source.Reader.Err()
+	return cmp.Or(source.Tracker.Err(), source.Reader.Err())
 }
 
 func (r *run[T]) work(ctx context.Context, walk func([]Item, *T)) {

@@ -94,7 +94,9 @@ func (s *Source) read(items []Item) ([]Item, bool) {
 		case perfdata.RecordDeferredChain:
 			items = s.release(items, r)
 		default:
-			s.Tracker.Apply(r)
+			if s.Tracker.Apply(r); s.Tracker.Err() != nil {
+				return items, false
+			}
 		}
 	}
 	return items, true

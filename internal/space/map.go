@@ -19,6 +19,19 @@ type Mapping struct {
 type Map struct {
 	Mapping
 	left, right *Map
+	size        int
+}
+
+func node(left *Map, mapping Mapping, right *Map) *Map {
+	return &Map{mapping, left, right, left.Len() + 1 + right.Len()}
+}
+
+// Len returns the number of mappings.
+func (m *Map) Len() int {
+	if m == nil {
+		return 0
+	}
+	return m.size
 }
 
 // Find returns the mapping that holds addr, or nil.
@@ -49,7 +62,20 @@ func (m *Map) With(mapping Mapping) *Map {
 	if mapping.End <= mapping.Start {
 		return m
 	}
-	return join(join(m.below(mapping.Start), &Map{Mapping: mapping}), m.from(mapping.End))
+	return m.Without(mapping.Start, mapping.End).insert(node(nil, mapping, nil))
+}
+
+// insert adds a mapping that overlaps none, copying only the path to it.
+func (m *Map) insert(one *Map) *Map {
+	switch {
+	case m == nil:
+		return one
+	case one.priority() > m.priority():
+		return node(m.below(one.Start), one.Mapping, m.from(one.End))
+	case one.Start < m.Start:
+		return node(m.left.insert(one), m.Mapping, m.right)
+	}
+	return node(m.left, m.Mapping, m.right.insert(one))
 }
 
 // Without returns the map with a range cut out.
@@ -68,9 +94,9 @@ func (m *Map) below(addr uint64) *Map {
 	if m.Start >= addr {
 		return m.left.below(addr)
 	}
-	part := *m
-	part.End, part.right = min(m.End, addr), m.right.below(addr)
-	return &part
+	part := m.Mapping
+	part.End = min(m.End, addr)
+	return node(m.left, part, m.right.below(addr))
 }
 
 // from returns all that lies at addr or above.
@@ -83,11 +109,9 @@ func (m *Map) from(addr uint64) *Map {
 	case m.Start < addr: // cut, so that its priority changes
 		rest := m.Mapping
 		rest.Start = addr
-		return join(&Map{Mapping: rest}, m.right)
+		return join(node(nil, rest, nil), m.right)
 	}
-	part := *m
-	part.left = m.left.from(addr)
-	return &part
+	return node(m.left.from(addr), m.Mapping, m.right)
 }
 
 // join unites two maps, all of a lying below all of b.
@@ -98,13 +122,9 @@ func join(a, b *Map) *Map {
 	case b == nil:
 		return a
 	case a.priority() > b.priority():
-		top := *a
-		top.right = join(a.right, b)
-		return &top
+		return node(a.left, a.Mapping, join(a.right, b))
 	}
-	top := *b
-	top.left = join(a, b.left)
-	return &top
+	return node(join(a, b.left), b.Mapping, b.right)
 }
 
 // priority is a hash of the start, which keeps the tree shallow in whatever order mappings come.

@@ -1,6 +1,7 @@
 package space
 
 import (
+	"fmt"
 	"math"
 	"math/bits"
 	"strconv"
@@ -66,6 +67,7 @@ type Tracker struct {
 	processes map[int32]*process
 	threads   map[int32]*task
 	last      *task // samples come in runs from one thread
+	largest   int   // the most mappings that any Map has had
 }
 
 type process struct {
@@ -73,8 +75,9 @@ type process struct {
 }
 
 type task struct {
-	thread  *Thread
-	process *process
+	thread   *Thread
+	numbered bool // which it is only once it has a sample
+	process  *process
 }
 
 var empty = &Space{AddressMask: math.MaxUint32}
@@ -96,6 +99,9 @@ func (t *Tracker) Thread(pid, tid int32) (*Thread, *Space) {
 	if task == nil || task.thread.TID != tid || task.thread.PID != pid {
 		task = t.task(pid, tid)
 		t.last = task
+	}
+	if !task.numbered {
+		task.thread, task.numbered = t.numbers.intern(*task.thread), true
 	}
 	return task.thread, task.process.space
 }
@@ -124,9 +130,30 @@ func (t *Tracker) task(pid, tid int32) *task {
 func unnamed(tid int32) string { return ":" + strconv.Itoa(int(tid)) }
 
 func (t *Tracker) setTask(thread Thread) *task {
-	t.last = &task{thread: t.numbers.intern(thread), process: t.process(thread.PID)}
+	t.last = &task{thread: &thread, process: t.process(thread.PID)}
 	t.threads[thread.TID] = t.last
 	return t.last
+}
+
+// Limits on a recording. Linux allows a process 65,530 mappings unless told
+// otherwise, and has no more thread ids than this.
+const (
+	maxMappings = 1 << 19
+	maxModules  = 1 << 19
+	maxThreads  = 1 << 22
+)
+
+// Err says which limit the recording has passed, if any.
+func (t *Tracker) Err() error {
+	switch {
+	case t.largest > maxMappings:
+		return fmt.Errorf("a process has more than %d executable mappings, which is the limit", maxMappings)
+	case t.modules.Len() > maxModules:
+		return fmt.Errorf("more than %d different binaries are mapped, which is the limit", maxModules)
+	case max(len(t.threads), len(t.processes)) > maxThreads:
+		return fmt.Errorf("there are more than %d thread ids, which is the limit", maxThreads)
+	}
+	return nil
 }
 
 // Apply takes in a record. It ignores those that change no thread or mapping, and damaged ones.
@@ -195,7 +222,7 @@ func (t *Tracker) mapUser(m *perfdata.Mmap) {
 		return
 	}
 	space := *p.space
-	p.space = &space
+	p.space, t.largest = &space, max(t.largest, space.Map.Len())
 	switch {
 	case dump:
 		space.JIT = t.modules.JIT(m.PID, string(m.Path))
@@ -235,4 +262,6 @@ func (t *Tracker) mapKernel(m *perfdata.Mmap) {
 	t.setKernel(t.kernel.Map.With(Mapping{Start: m.Start, End: end(m), Module: mod}))
 }
 
-func (t *Tracker) setKernel(m *Map) { t.kernel = &Kernel{Map: m, Fallback: t.kernel.Fallback} }
+func (t *Tracker) setKernel(m *Map) {
+	t.kernel, t.largest = &Kernel{Map: m, Fallback: t.kernel.Fallback}, max(t.largest, m.Len())
+}

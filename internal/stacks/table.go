@@ -135,6 +135,9 @@ func (t *Table) Add(key Key, frames []uint32, hash uint64) *Stack {
 
 func (t *Table) append(key Key, frames []uint32) *Stack {
 	if n := len(t.frames); n == 0 || len(t.frames[n-1])+len(frames) >= 1<<frameBits {
+		if n == 1<<(32-frameBits) {
+			panic("the distinct stacks have more than 2^32 frames")
+		}
 		t.frames = append(t.frames, make([]uint32, 0, max(1<<frameBits, len(frames))))
 	}
 	last := len(t.frames) - 1

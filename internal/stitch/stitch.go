@@ -13,6 +13,9 @@ import (
 	"github.com/perfunwind/perfunwind/internal/walk"
 )
 
+// maxDepth is twice the frames that the largest copy can hold.
+const maxDepth = 1 << 15
+
 // A node is a frame at one place on one thread's stack. A frame that no copy held has no sp.
 type node struct {
 	thread, site uint32
@@ -126,7 +129,7 @@ func (s *Stitcher) Complete(table *stacks.Table, each func(index int, key stacks
 				key.End, key.Guess, keep = frame.Root, key.Guess|uint8(walk.Stitched), len(ids)
 			}
 			caller, known := histories[last].caller(time)
-			if cut = known && s.nodes[caller].sp > s.nodes[last].sp && len(ids) < walk.MaxDepth; cut {
+			if cut = known && s.nodes[caller].sp > s.nodes[last].sp && len(ids) < maxDepth; cut {
 				ids = append(ids, caller)
 			}
 		}

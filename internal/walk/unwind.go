@@ -6,8 +6,8 @@ import (
 	"github.com/perfunwind/perfunwind/perfdata"
 )
 
-// MaxDepth is twice the frames that the largest stack copy can hold. Only a loop through signal frames gets there.
-const MaxDepth = 1 << 15
+// maxDepth is twice the frames that a copy can hold. Only a loop through signal frames gets there.
+func maxDepth(stack *frame.Stack) int { return len(stack.Data)/2 + 16 }
 
 // signalFrameSize is more than the kernel's signal frame takes, with the largest vector registers.
 const signalFrameSize = 32 << 10
@@ -125,7 +125,7 @@ func (w *Walker) careful(e *dwarfunwind.Entry) (exact bool, end frame.End) {
 	w.pending = before&markTrack | rule.Marks&(markDoubted|markChain)
 
 	switch {
-	case len(w.Frames)-w.user >= MaxDepth:
+	case len(w.Frames)-w.user >= maxDepth(&w.stack):
 		return false, frame.DepthLimit
 	case rule.Marks&markChain != 0:
 		end = w.stepByChain()
