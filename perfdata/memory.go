@@ -9,7 +9,7 @@ import (
 // maxResident is how much of a mapped file may stay resident while its
 // records wait for their turn. Pages past that are dropped and mapped again
 // when they are needed.
-const maxResident = 48 << 20
+const maxResident = 96 << 20
 
 // A span is a stream's buffer or a range of a mapped file, whose records have all been queued.
 type span struct {

@@ -39,7 +39,10 @@ func (q *queue) add(time uint64) *Record {
 	if n := len(q.spare); n > 0 {
 		r, q.spare = q.spare[n-1], q.spare[:n-1]
 	} else {
-		r = new(run)
+		// Growing a run leaves garbage, and one that follows a full one is likely to fill too.
+		if r = new(run); q.last != nil && len(q.last.records) == runLength {
+			r.records = make([]queued, 0, runLength)
+		}
 	}
 	q.made++
 	*r = run{records: append(r.records[:0], queued{time: time}), serial: q.made}

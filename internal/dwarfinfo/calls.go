@@ -91,6 +91,7 @@ func (w *callFinder) walk(hurry bool) (jumped bool) {
 		}
 		if len(outer) == maxDepth {
 			u.fail(errTooDeep)
+			w.innermost = slices.Repeat([]int32{noCall}, len(w.addrs)) // a chain that is cut would be wrong
 			return false
 		}
 		if current != noCall {

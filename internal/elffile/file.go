@@ -103,6 +103,16 @@ func (f *File) Section(name string) *Section {
 	return nil
 }
 
+// Err says why a section that was read came short, or is nil.
+func (f *File) Err() error {
+	for i := 0; f != nil && i < len(f.Sections); i++ {
+		if err := f.Sections[i].Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Prog returns the first program header of a type.
 func (f *File) Prog(kind elf.ProgType) (elf.ProgHeader, bool) {
 	for _, p := range f.Progs {

@@ -6,10 +6,10 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"iter"
-	"slices"
 	"sort"
 
 	"github.com/perfunwind/perfunwind/internal/cursor"
+	"github.com/perfunwind/perfunwind/internal/radix"
 )
 
 // A Symbol is an entry of a symbol table.
@@ -170,14 +170,7 @@ func (f *File) Symbols(section string) *Symbols {
 	return x
 }
 
-func sortRefs(refs []symbolRef) {
-	slices.SortFunc(refs, func(a, b symbolRef) int {
-		if a.start != b.start {
-			return cmp.Compare(a.start, b.start)
-		}
-		return int(a.index - b.index)
-	})
-}
+func sortRefs(refs []symbolRef) { radix.Sort(refs, func(r symbolRef) uint64 { return r.start }) }
 
 // preferred reports whether a is a better name than its alias b: the one that programs call.
 func preferred(a, b *Symbol) bool {

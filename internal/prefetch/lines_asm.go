@@ -5,4 +5,7 @@ package prefetch
 import "unsafe"
 
 //go:noescape
-func lines(p unsafe.Pointer, n int)
+func stream(p unsafe.Pointer, n int)
+
+//go:noescape
+func line(p unsafe.Pointer)

@@ -4,4 +4,6 @@ package prefetch
 
 import "unsafe"
 
-func lines(unsafe.Pointer, int) {}
+func stream(unsafe.Pointer, int) {}
+
+func line(unsafe.Pointer) {}

@@ -4,8 +4,8 @@ package prefetch
 
 import "unsafe"
 
-// Bytes prefetches a slice, which must not be empty.
-func Bytes(b []byte) { lines(unsafe.Pointer(unsafe.SliceData(b)), len(b)) }
+// Once prefetches bytes that will be read once, so that they push little else out.
+func Once(b []byte) { stream(unsafe.Pointer(unsafe.SliceData(b)), len(b)) }
 
 // Value prefetches the start of a value.
-func Value[T any](p *T) { lines(unsafe.Pointer(p), 1) }
+func Value[T any](p *T) { line(unsafe.Pointer(p)) }

@@ -22,6 +22,7 @@ const page = 4096
 func (g *group) locate() (offsets, addrs []uint64) {
 	m, b := g.module, g.module.Binary()
 	g.Locations = make([]model.Location, 0, len(g.sites))
+	offsets, addrs = make([]uint64, 0, len(g.sites)), make([]uint64, 0, len(g.sites))
 	var segment elf.ProgHeader
 	for i := range g.sites {
 		ref := &g.sites[i]

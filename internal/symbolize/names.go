@@ -11,6 +11,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/jit"
 	"github.com/perfunwind/perfunwind/internal/model"
 	"github.com/perfunwind/perfunwind/internal/module"
+	"github.com/perfunwind/perfunwind/internal/radix"
 	"github.com/perfunwind/perfunwind/internal/walk"
 	"github.com/perfunwind/perfunwind/internal/work"
 )
@@ -39,15 +40,11 @@ type namer struct {
 	opts Options
 	ids  map[functionKey]uint32
 	keys []functionKey
+	last uint32
 }
 
 func (g *group) name(opts Options) {
-	slices.SortFunc(g.sites, func(a, b siteRef) int {
-		if a.offset != b.offset {
-			return cmp.Compare(a.offset, b.offset)
-		}
-		return cmp.Compare(a.kind, b.kind)
-	})
+	radix.Sort(g.sites, func(ref siteRef) uint64 { return ref.offset })
 	offsets, addrs := g.locate()
 	g.unnamed = make([]bool, len(g.Locations))
 	m := g.module
@@ -55,7 +52,8 @@ func (g *group) name(opts Options) {
 		return // only we can name the others
 	}
 
-	n := &namer{group: g, opts: opts, ids: map[functionKey]uint32{}}
+	functions := len(g.Locations) / 4 // a guess, to save most of the growing
+	n := &namer{group: g, opts: opts, ids: make(map[functionKey]uint32, functions), keys: make([]functionKey, 0, functions)}
 	g.Lines = make([]model.Line, 0, len(g.Locations))
 	m.Guard(func() {
 		switch b := m.Binary(); {
@@ -92,7 +90,10 @@ func (g *group) name(opts Options) {
 
 // add appends a line to a location. A location's lines must be added together, the innermost first.
 func (n *namer) add(location int, key functionKey, line int) {
-	id := n.ids[key]
+	id := n.last // neighbours are mostly in one function
+	if id == 0 || n.keys[id-1] != key {
+		id = n.ids[key]
+	}
 	if id == 0 {
 		// Names can point into mapped files, which the profile outlives.
 		key.name, key.file = strings.Clone(key.name), strings.Clone(key.file)
@@ -100,6 +101,7 @@ func (n *namer) add(location int, key functionKey, line int) {
 		id = uint32(len(n.keys))
 		n.ids[key] = id
 	}
+	n.last = id
 	l := &n.Locations[location]
 	if l.NumLines == 0 {
 		l.FirstLine = uint32(len(n.Lines))
@@ -128,6 +130,7 @@ func (n *namer) frames(b *module.Binary, addrs []uint64) (frames [][]dwarfinfo.F
 	rest = slices.Compact(rest)
 	found := b.DWARF().Lookup(rest, inlines, n.opts.Jobs)
 	if err := b.DWARF().Err(); err != nil {
+		err = cmp.Or(b.DebugFile().Err(), b.File.Err(), err) // a section that came short is the cause
 		n.module.Note(module.Damaged, "debug information: "+err.Error())
 	}
 	for i, at := 0, 0; i < len(addrs) && found != nil; i++ {

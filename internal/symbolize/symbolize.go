@@ -114,20 +114,29 @@ func groupSites(table *stacks.Table, sites *walk.Sites, program *module.Module) 
 			used[id] = true
 		}
 	}
-	var byModule []*group
+	var (
+		byModule []*group
+		sizes    []int
+	)
 	for id, site := range sites.All() {
-		if !used[id] {
-			continue
+		if m := site.Module; used[id] {
+			if more := int(m.ID) + 1 - len(byModule); more > 0 {
+				byModule, sizes = append(byModule, make([]*group, more)...), append(sizes, make([]int, more)...)
+			}
+			sizes[m.ID]++
 		}
-		m := site.Module
-		if int(m.ID) >= len(byModule) {
-			byModule = append(byModule, make([]*group, int(m.ID)+1-len(byModule))...)
+	}
+	// Of two sites at one offset, the one that is only a function comes last, whatever their ids.
+	for _, functions := range []bool{false, true} {
+		for id, site := range sites.All() {
+			if m := site.Module; used[id] && (site.Kind == walk.Function) == functions {
+				if byModule[m.ID] == nil {
+					byModule[m.ID] = &group{module: m, sites: make([]siteRef, 0, sizes[m.ID])}
+				}
+				g := byModule[m.ID]
+				g.sites = append(g.sites, siteRef{offset: site.Offset + uint64(site.Shift), id: id, kind: site.Kind})
+			}
 		}
-		if byModule[m.ID] == nil {
-			byModule[m.ID] = &group{module: m}
-		}
-		g := byModule[m.ID]
-		g.sites = append(g.sites, siteRef{offset: site.Offset + uint64(site.Shift), id: id, kind: site.Kind})
 	}
 	if program != nil && int(program.ID) < len(byModule) {
 		byModule[0], byModule[program.ID] = byModule[program.ID], nil // ids start at 1

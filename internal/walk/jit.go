@@ -27,6 +27,12 @@ func (w *Walker) stepByChain() frame.End {
 		return frame.NoUnwindInfo // there is no telling which layout the code has
 	}
 	layout := &fpwalk.Layouts(w.arch)[0]
+	if !w.chained { // the chain needs no rules, so the waits for its sites can overlap
+		w.chained = true
+		for ahead := w.core; layout.Step(&ahead, &w.stack) == frame.Continue; {
+			w.prefetchSite(ahead.PC&w.mask-back(w.arch), Return)
+		}
+	}
 	end := layout.Step(&w.core, &w.stack)
 	if end == frame.Continue {
 		if w.fullFromCore(len(w.Frames)); layout.CallerSP == 0 {

@@ -18,7 +18,7 @@ const (
 // PrefetchFields is the first stage: the fields before a sample's stack copy, and the one after it.
 func (w *Walker) PrefetchFields(in *Input) {
 	if body := in.Record.Body; len(body) > 0 {
-		prefetch.Bytes(body[:min(len(body), fields)])
+		prefetch.Once(body[:min(len(body), fields)])
 		prefetch.Value(&body[len(body)-1])
 	}
 }
@@ -27,19 +27,24 @@ func (w *Walker) PrefetchFields(in *Input) {
 // needed, and the rule of the sampled instruction, which is seldom in use.
 func (w *Walker) PrefetchFrames(in *Input) {
 	if body := in.Record.Body; len(body) > fields {
-		prefetch.Bytes(body[fields:min(uint64(len(body)), fields+1+w.depth)])
+		prefetch.Once(body[fields:min(uint64(len(body)), fields+1+w.depth)])
 	}
-	ip, cache := in.Record.IP(), &w.sites.caches[Exact]
-	if s := w.spanOf(ip); in.Record.Mode() == perfdata.Kernel {
-		cache.Prefetch(dwarfunwind.Key{Binary: in.Kernel.Fallback.ID, Offset: ip})
+	if ip := in.Record.IP(); in.Record.Mode() == perfdata.Kernel {
+		w.sites.caches[Exact].Prefetch(dwarfunwind.Key{Binary: in.Kernel.Fallback.ID, Offset: ip})
 	} else {
-		cache.Prefetch(dwarfunwind.Key{Binary: s.Binary, Offset: ip + s.Bias})
+		w.prefetchSite(ip, Exact)
 	}
 }
 
-// noteDepth keeps a moving average of how far into the copy walks go, leaving out large frames.
+// prefetchSite takes the address to be in the last mapping that had its slot. If not, little is lost.
+func (w *Walker) prefetchSite(addr uint64, kind SiteKind) {
+	s := w.spanOf(addr)
+	w.sites.caches[kind].Prefetch(dwarfunwind.Key{Binary: s.Binary, Offset: addr + s.Bias})
+}
+
+// noteDepth keeps a fading maximum of how far into the copy walks go, leaving out large frames.
 func (w *Walker) noteDepth() {
 	const perFrame = 4 * cacheLine
 	used := min(w.core.SP-w.stack.Base, uint64(len(w.Frames)-w.user)*perFrame)
-	w.depth += (used+used/4)/16 - w.depth/16
+	w.depth = max(used+cacheLine, w.depth-w.depth/16)
 }

@@ -25,16 +25,17 @@ func (f function) holds(b *module.Binary, addr uint64) bool {
 
 // transfers returns the calls in a function, its jumps to other functions, and the addresses it computes.
 func (w *Walker) transfers(f function) []insn.Transfer {
-	sites, known := w.calls[f]
-	if !known {
-		for t := range f.binary.Code.Transfers(f.start, f.end) {
-			if t.Kind == insn.Call || t.Kind != insn.Return && (t.Indirect || !f.holds(f.binary, t.Target)) {
-				sites = append(sites, t)
-			}
-		}
-		w.calls[f] = sites
+	if known, ok := w.sites.transfers.Load(f); ok {
+		return known.([]insn.Transfer)
 	}
-	return sites
+	var found []insn.Transfer
+	for t := range f.binary.Code.Transfers(f.start, f.end) {
+		if t.Kind == insn.Call || t.Kind != insn.Return && (t.Indirect || !f.holds(f.binary, t.Target)) {
+			found = append(found, t)
+		}
+	}
+	w.sites.transfers.Store(f, found)
+	return found
 }
 
 func functionAt(b *module.Binary, addr uint64) (function, bool) {

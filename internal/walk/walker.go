@@ -6,7 +6,6 @@ import (
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/fpwalk"
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/insn"
 	"github.com/perfunwind/perfunwind/internal/module"
 	"github.com/perfunwind/perfunwind/internal/space"
 	"github.com/perfunwind/perfunwind/perfdata"
@@ -75,6 +74,7 @@ type Walker struct {
 	user    int // where its frames start
 	rootAt  int // the length of Frames at the last root, or 0
 	guess   Guess
+	chained bool  // it has followed a frame pointer
 	pending uint8 // the marks of the step that led to this frame
 	// All registers of the frame at index fullAt. They are brought forward only when a rule needs them.
 	full   frame.Regs
@@ -90,7 +90,6 @@ type Walker struct {
 	functions map[function]uint32 // numbers them for facts
 	repairs   map[[2]uint32]uint32
 	reached   map[[2]uint32]reach
-	calls     map[function][]insn.Transfer
 	layouts   map[*module.Module]*fpwalk.Layout
 }
 
@@ -100,7 +99,7 @@ func (s *Sites) NewWalker(kernel frame.Arch) *Walker {
 		sites: s, kernel: kernel, onX86: kernel == frame.AMD64 || kernel == frame.I386,
 		rows: map[uint32]*dwarfunwind.Row{}, repairs: map[[2]uint32]uint32{},
 		opinions: map[uint32]*dwarfunwind.Row{}, likely: map[uint32]*dwarfunwind.Rule{},
-		functions: map[function]uint32{}, reached: map[[2]uint32]reach{}, calls: map[function][]insn.Transfer{}, layouts: map[*module.Module]*fpwalk.Layout{},
+		functions: map[function]uint32{}, reached: map[[2]uint32]reach{}, layouts: map[*module.Module]*fpwalk.Layout{},
 	}
 }
 
@@ -196,7 +195,7 @@ func (w *Walker) Unwind(method Method) Outcome {
 }
 
 func (w *Walker) begin() {
-	w.user, w.rootAt, w.guess, w.pending, w.Steps = len(w.Frames), 0, 0, 0, w.Steps[:0]
+	w.user, w.rootAt, w.guess, w.pending, w.chained, w.Steps = len(w.Frames), 0, 0, 0, false, w.Steps[:0]
 }
 
 // rootDepth is how many frames can lie beyond a root: those of libc and the program's entry.
