@@ -44,17 +44,20 @@ func (f *File) Imports() map[uint64]Import {
 		if budget -= len(s.Data()); budget < 0 {
 			break
 		}
-		symbols := f.symbolTable(f.Sections[s.Link])
+		symbols, rest := f.symbolTable(f.Sections[s.Link]), uint64(f.WordSize) // of an entry, after its slot
+		if hasAddends {
+			rest *= 2
+		}
 		for c := cursor.New(s.Data()); c.Len() > 0; {
-			slot, info := c.Uint(f.WordSize), c.Uint(f.WordSize)
-			var addend uint64
-			if hasAddends {
-				addend = c.Uint(f.WordSize)
-			}
-			if slot < low || slot >= high {
+			slot := c.Uint(f.WordSize)
+			if slot < low || slot >= high { // as nearly all are
+				c.Skip(rest)
 				continue
 			}
-			if s.Type == elf.SHT_REL {
+			info, addend := c.Uint(f.WordSize), uint64(0)
+			if hasAddends {
+				addend = c.Uint(f.WordSize)
+			} else {
 				inPlace := cursor.New(f.From(slot))
 				addend = inPlace.Uint(f.WordSize)
 			}

@@ -113,14 +113,19 @@ func (n *namer) add(location int, key functionKey, line int) {
 // frames looks up the lines and inlined calls at some addresses: in Go's tables, or else in DWARF.
 func (n *namer) frames(b *module.Binary, addrs []uint64) (frames [][]dwarfinfo.Frame, isGo []bool) {
 	inlines := n.opts.Level == Full
-	frames, isGo = make([][]dwarfinfo.Frame, len(addrs)), make([]bool, len(addrs))
-	if b.Go != nil {
+	isGo = make([]bool, len(addrs))
+	rest := make([]uint64, 0, len(addrs))
+	if b.Go == nil {
+		frames, rest = make([][]dwarfinfo.Frame, len(addrs)), append(rest, addrs...)
+		if b.DWARF() == nil {
+			return frames, isGo
+		}
+	} else {
 		frames = b.Go.Lookup(addrs, inlines)
-	}
-	var rest []uint64
-	for i, addr := range addrs {
-		if isGo[i] = len(frames[i]) > 0 && frames[i][0].File != ""; !isGo[i] {
-			rest = append(rest, addr)
+		for i, addr := range addrs {
+			if isGo[i] = len(frames[i]) > 0 && frames[i][0].File != ""; !isGo[i] {
+				rest = append(rest, addr)
+			}
 		}
 	}
 	if len(rest) == 0 {
