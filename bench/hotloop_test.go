@@ -123,7 +123,11 @@ func BenchmarkHotLoop(b *testing.B) {
 			r.session.Sites = walk.NewSites(r.session.Modules, walk.Auto, func(*module.Module) {})
 			return r.walkAll(r.recording.NewWalker())
 		})
-		b.ReportMetric(100-100*float64(r.session.Sites.Len())/float64(frames), "%hits")
+		misses := 0
+		for range r.session.Sites.All() {
+			misses++
+		}
+		b.ReportMetric(100-100*float64(misses)/float64(frames), "%hits")
 	})
 	b.Run("no-cache", func(b *testing.B) {
 		w := r.recording.NewWalker()

@@ -27,8 +27,10 @@ type Entry struct {
 // one: a hit takes no lock. The zero value is ready to use.
 type Cache struct {
 	table atomic.Pointer[cacheTable]
+	_     [120]byte // Add writes the rest, which must not share a cache line with what Get reads
 	mu    sync.Mutex
 	count int
+	_     [112]byte
 }
 
 // cacheTable is open addressing, at most half full. A full one is replaced by a

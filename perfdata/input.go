@@ -47,6 +47,7 @@ var ignoredRecord = make([]byte, recordHeaderSize)
 func (in *input) record() []byte {
 	if in.file != nil && int(in.offset)-in.spanFrom >= spanSize {
 		in.memory.retire(span{file: in.file, from: in.spanFrom, to: int(in.offset)})
+		in.memory.advance(in.data, int(in.offset)-in.spanFrom)
 		in.spanFrom = int(in.offset)
 	}
 	if len(in.data) < recordHeaderSize && !in.fill(recordHeaderSize) {

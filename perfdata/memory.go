@@ -2,6 +2,7 @@ package perfdata
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/perfunwind/perfunwind/internal/mmap"
 )
@@ -28,6 +29,8 @@ type memory struct {
 	chunks  int    // buffers in waiting
 	spent   []span // returned since the last checkpoint
 	reuse   bool   // the caller takes checkpoints
+
+	frontier atomic.Pointer[frontier]
 
 	mu   sync.Mutex
 	free [][]byte

@@ -74,7 +74,7 @@ func tuneGC() {
 		return
 	}
 	debug.SetGCPercent(1600) // of the 4 MB at which the first collection would start
-	runtime.AddCleanup(new([64]byte), func(int) { debug.SetGCPercent(50) }, 0)
+	runtime.AddCleanup(new([64]byte), func(int) { debug.SetGCPercent(25) }, 0)
 }
 
 func run(ctx context.Context, args []string, out *output, status *status) error {

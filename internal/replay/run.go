@@ -68,7 +68,12 @@ func (r *run[T]) work(ctx context.Context, walk func([]Item, *T)) {
 }
 
 func (r *run[T]) fill(b *batch[T]) bool {
-	r.reading.Lock()
+	for !r.reading.TryLock() { // help the worker who is reading, if that is possible
+		if !r.source.Reader.ReadAhead() {
+			r.reading.Lock()
+			break
+		}
+	}
 	defer r.reading.Unlock()
 	if r.ended {
 		return false

@@ -48,8 +48,8 @@ func (g *group) name(opts Options) {
 	offsets, addrs := g.locate()
 	g.unnamed = make([]bool, len(g.Locations))
 	m := g.module
-	if opts.Level == None && m.Kind != module.Opaque && m.Kind != module.JIT && m.Kind != module.KernelCode {
-		return // only we can name the others
+	if opts.Level == None && m.Kind != module.Opaque && m.Kind != module.KernelCode {
+		return // the names of those two are in no file
 	}
 
 	functions := len(g.Locations) / 4 // a guess, to save most of the growing

@@ -63,12 +63,23 @@ type Sites struct {
 	transfers         sync.Map // by function, since decoding is slow
 
 	mu     sync.RWMutex
-	chunks [][]Site // which never move
-	count  uint32
+	blocks []*[blockSize]Site // an unused place has no Module
 	hit    map[*module.Module]bool
+
+	sharing sync.Mutex
+	shared  adder // for the few sites that no walk meets by itself
 }
 
-const siteChunk = 1 << 12
+// An adder is what one goroutine needs to add sites. It takes ids a block at a
+// time, since writing next to another CPU is slower than resolving a site.
+type adder struct {
+	scratch description
+	block   *[blockSize]Site
+	next    uint32
+	hit     map[*module.Module]bool
+}
+
+const blockSize = 256
 
 // MissingCaller is the name of the frame that stands for a known gap in a stack.
 const MissingCaller = "[missing caller]"
@@ -84,26 +95,26 @@ func NewSites(modules *module.Set, method Method, firstHit func(*module.Module))
 	return s
 }
 
-// Len returns the number of sites.
+// Len returns a bound on the ids.
 func (s *Sites) Len() int {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return int(s.count)
+	return len(s.blocks) * blockSize
 }
 
 // At returns the site with an id.
 func (s *Sites) At(id uint32) Site {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.chunks[id/siteChunk][id%siteChunk]
+	return s.blocks[id/blockSize][id%blockSize]
 }
 
 // All yields the sites by id. No walk may be under way.
 func (s *Sites) All() iter.Seq2[uint32, Site] {
 	return func(yield func(uint32, Site) bool) {
-		for i, chunk := range s.chunks {
-			for j, site := range chunk {
-				if !yield(uint32(i*siteChunk+j), site) {
+		for i, block := range s.blocks {
+			for j, site := range block[:] {
+				if site.Module != nil && !yield(uint32(i*blockSize+j), site) {
 					return
 				}
 			}
@@ -115,28 +126,43 @@ func (s *Sites) entry(site Site) *dwarfunwind.Entry {
 	if e := s.caches[site.Kind].Get(site.key()); e != nil {
 		return e
 	}
-	return s.add(site, new(description))
+	s.sharing.Lock()
+	defer s.sharing.Unlock()
+	return s.add(site, &s.shared)
 }
 
-// add resolves a site and interns it. d is scratch space.
-func (s *Sites) add(site Site, d *description) *dwarfunwind.Entry {
-	s.resolve(site, d)
-	site.Shift = d.shift
-	return s.caches[site.Kind].Add(site.key(), d.rule(), func() uint32 {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		id := s.count
-		if s.count++; id%siteChunk == 0 {
-			s.chunks = append(s.chunks, make([]Site, 0, siteChunk))
-		}
-		s.chunks[id/siteChunk] = append(s.chunks[id/siteChunk], site)
-		if !s.hit[site.Module] {
-			s.hit[site.Module] = true
-			s.firstHit(site.Module)
-		}
-		return id
+// add resolves a site and interns it.
+func (s *Sites) add(site Site, a *adder) *dwarfunwind.Entry {
+	s.resolve(site, &a.scratch)
+	site.Shift = a.scratch.shift
+	if a.isFull() || !a.hit[site.Module] {
+		s.prepare(a, site.Module)
+	}
+	return s.caches[site.Kind].Add(site.key(), a.scratch.rule(), func() uint32 {
+		a.block[a.next%blockSize] = site
+		a.next++
+		return a.next - 1
 	})
 }
+
+// prepare gives an adder a free id if it has none, and reports a module that is new.
+func (s *Sites) prepare(a *adder, m *module.Module) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if a.isFull() {
+		a.block, a.next = new([blockSize]Site), uint32(len(s.blocks)*blockSize)
+		s.blocks = append(s.blocks, a.block)
+	}
+	if a.hit == nil {
+		a.hit = map[*module.Module]bool{}
+	}
+	if a.hit[m] = true; !s.hit[m] {
+		s.hit[m] = true
+		s.firstHit(m)
+	}
+}
+
+func (a *adder) isFull() bool { return a.block == nil || a.block[blockSize-1].Module != nil }
 
 // A place is a site in the terms of its binary.
 type place struct {

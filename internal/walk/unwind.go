@@ -47,7 +47,7 @@ func (w *Walker) unwind() frame.End {
 		}
 		e := caches[kind].Get(dwarfunwind.Key{Binary: at.Binary, Offset: addr + at.Bias})
 		if e == nil {
-			e = w.sites.add(Site{Module: at.module, Offset: addr + at.Bias, Kind: kind}, &w.scratch)
+			e = w.sites.add(Site{Module: at.module, Offset: addr + at.Bias, Kind: kind}, &w.adder)
 		}
 		w.Frames = append(w.Frames, e.ID)
 

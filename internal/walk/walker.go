@@ -81,7 +81,7 @@ type Walker struct {
 	fullAt int
 
 	depth     uint64 // see Prefetch
-	scratch   description
+	adder     adder
 	spans     [1 << spanBits]span
 	facts     []facts // by site id
 	rows      map[uint32]*dwarfunwind.Row
@@ -257,7 +257,7 @@ func (w *Walker) entry(addr uint64, kind SiteKind) *dwarfunwind.Entry {
 	if e := w.sites.caches[kind].Get(dwarfunwind.Key{Binary: s.Binary, Offset: addr + s.Bias}); e != nil {
 		return e
 	}
-	return w.sites.add(Site{Module: s.module, Offset: addr + s.Bias, Kind: kind}, &w.scratch)
+	return w.sites.add(Site{Module: s.module, Offset: addr + s.Bias, Kind: kind}, &w.adder)
 }
 
 // push appends a frame that no rule will be applied to.
@@ -306,7 +306,7 @@ func (w *Walker) kernelFrame(addr uint64, kind SiteKind) {
 	}
 	e := w.sites.caches[kind].Get(site.key())
 	if e == nil {
-		e = w.sites.add(site, &w.scratch)
+		e = w.sites.add(site, &w.adder)
 	}
 	w.Frames = append(w.Frames, e.ID)
 }
