@@ -30,7 +30,8 @@ type Cache struct {
 	_     [120]byte // Add writes the rest, which must not share a cache line with what Get reads
 	mu    sync.Mutex
 	count int
-	_     [112]byte
+	spare atomic.Pointer[cacheTable]
+	_     [104]byte
 }
 
 // cacheTable is open addressing, at most half full. A full one is replaced by a
@@ -66,25 +67,30 @@ func (t *cacheTable) get(key Key) *Entry {
 	}
 }
 
-// Add stores a rule unless the key has one, and returns the key's entry.
-// A new entry gets its ID from newID, if that is not nil.
-func (c *Cache) Add(key Key, rule Rule, newID func() uint32) *Entry {
+// Add stores a rule and an ID unless the key has an entry, and returns the key's entry.
+func (c *Cache) Add(key Key, rule Rule, id uint32) *Entry {
+	e, nearlyFull := c.add(key, rule, id)
+	if nearlyFull != nil {
+		c.spare.Store(nearlyFull.larger()) // its page faults would otherwise be taken with the lock held
+	}
+	return e
+}
+
+func (c *Cache) add(key Key, rule Rule, id uint32) (e *Entry, nearlyFull *cacheTable) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e := c.Get(key); e != nil {
-		return e
-	}
-	var id uint32
-	if newID != nil {
-		id = newID()
+		return e, nil
 	}
 	t := c.table.Load()
 	if t == nil || c.count >= len(t.slots)/2 {
-		t = t.grown()
+		t = t.grownInto(c.spare.Swap(nil))
 		c.table.Store(t)
 	}
-	c.count++
-	return t.put(key, id, rule)
+	if c.count++; c.count == len(t.slots)/16*7 {
+		nearlyFull = t
+	}
+	return t.put(key, id, rule), nearlyFull
 }
 
 func (t *cacheTable) home(key Key) uint64 {
@@ -102,25 +108,32 @@ func (t *cacheTable) put(key Key, id uint32, rule Rule) *Entry {
 	}
 }
 
-func (t *cacheTable) grown() *cacheTable {
-	var old []Entry
+// larger returns an empty table of the next size.
+func (t *cacheTable) larger() *cacheTable {
+	size := 1024
 	if t != nil {
-		old = t.slots
+		if size = 4 * len(t.slots); size > 1<<18 {
+			size /= 2
+		}
 	}
-	size := max(1024, 4*len(old))
-	if size > 1<<18 {
-		size = 2 * len(old)
-	}
-	bigger := &cacheTable{slots: make([]Entry, size), shift: uint8(64 - bits.TrailingZeros(uint(size)))}
+	next := &cacheTable{slots: make([]Entry, size), shift: uint8(64 - bits.TrailingZeros(uint(size)))}
 	// Reading a fresh page before writing it costs a second fault, and an interrupt on every other CPU.
 	const perPage = 4096 / 32
 	for i := 0; i < size; i += perPage {
-		bigger.slots[i].ID = 0
+		next.slots[i].ID = 0
 	}
-	for i := range old {
-		if e := &old[i]; e.binary.Load() != 0 {
-			bigger.put(Key{e.binary.Load(), e.offset}, e.ID, e.Rule)
+	return next
+}
+
+// grownInto copies the table into a larger one: next, if that has come in time.
+func (t *cacheTable) grownInto(next *cacheTable) *cacheTable {
+	if t == nil || next == nil || len(next.slots) <= len(t.slots) {
+		next = t.larger()
+	}
+	for i := 0; t != nil && i < len(t.slots); i++ {
+		if e := &t.slots[i]; e.binary.Load() != 0 {
+			next.put(Key{e.binary.Load(), e.offset}, e.ID, e.Rule)
 		}
 	}
-	return bigger
+	return next
 }

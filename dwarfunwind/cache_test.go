@@ -2,6 +2,7 @@ package dwarfunwind
 
 import (
 	"sync"
+	"sync/atomic"
 	"testing"
 	"unsafe"
 
@@ -12,7 +13,7 @@ func TestCacheSharedWhileItGrows(t *testing.T) {
 	const keys = 20000
 	var (
 		cache Cache
-		made  uint32
+		made  atomic.Uint32
 		group sync.WaitGroup
 		ids   [4][keys]uint32
 	)
@@ -24,7 +25,10 @@ func TestCacheSharedWhileItGrows(t *testing.T) {
 				key, rule := Key{Binary: uint32(1 + i%2), Offset: uint64(i/4) + uint64(i/2%2)<<32}, Rule{cfa: int32(i)}
 				e := cache.Get(key)
 				if e == nil {
-					e = cache.Add(key, rule, func() uint32 { made++; return made })
+					id := uint32(worker*keys + i)
+					if e = cache.Add(key, rule, id); e.ID == id {
+						made.Add(1)
+					}
 				}
 				if ids[worker][i] = e.ID; e.Rule != rule {
 					t.Errorf("%v has the rule of key %d", key, e.Rule.cfa)
@@ -33,8 +37,8 @@ func TestCacheSharedWhileItGrows(t *testing.T) {
 		})
 	}
 	group.Wait()
-	if made != keys || ids[0] != ids[1] || ids[0] != ids[2] || ids[0] != ids[3] {
-		t.Errorf("%d ids were made for %d keys, or the workers saw different ones", made, keys)
+	if made.Load() != keys || ids[0] != ids[1] || ids[0] != ids[2] || ids[0] != ids[3] {
+		t.Errorf("%d ids were made for %d keys, or the workers saw different ones", made.Load(), keys)
 	}
 	if cache.Get(Key{Binary: 3}) != nil {
 		t.Error("found a key that was never added")
@@ -50,7 +54,7 @@ func TestHitAndStepDoNotAllocate(t *testing.T) {
 		row := Row{CFA: Loc{IsReg, abi.SP, 8}, RA: abi.PC, Signal: signal}
 		row.Set(abi.PC, Loc{How: AtCFA, Offset: -8})
 		var cache Cache
-		cache.Add(key, row.Rule(abi), nil)
+		cache.Add(key, row.Rule(abi), 0)
 		regs, stack := testFrame(frame.AMD64)
 		allocs := testing.AllocsPerRun(100, func() {
 			core := regs.Core(abi)

@@ -38,7 +38,7 @@ func Example() {
 			log.Fatal(err)
 		}
 		fmt.Println(row.Format(abi))
-		entry = cache.Add(key, row.Rule(abi), nil)
+		entry = cache.Add(key, row.Rule(abi), 0)
 	}
 	if end := entry.Rule.Step(&core, &stack); end != frame.Continue {
 		log.Fatal(end)

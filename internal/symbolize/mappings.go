@@ -4,7 +4,6 @@ import (
 	"debug/elf"
 	"encoding/hex"
 	"path/filepath"
-	"slices"
 
 	"github.com/perfunwind/perfunwind/internal/model"
 	"github.com/perfunwind/perfunwind/internal/module"
@@ -36,19 +35,17 @@ func (g *group) locate() (offsets, addrs []uint64) {
 			l.Address = 0
 		case m.Kind.IsKernel():
 			addr -= m.Slide
-			l.Mapping = g.mapping(model.Mapping{Start: m.Start, Limit: m.Start, Offset: m.LandmarkAddr}, l.Address)
+			l.Mapping = g.mapping(m.Start, m.Start, m.LandmarkAddr, l.Address)
 		case m.Kind == module.JIT:
 			l.Address = m.JITAddress(ref.offset)
-			l.Mapping = g.mapping(model.Mapping{}, l.Address)
+			l.Mapping = g.mapping(0, 0, 0, l.Address)
 		case b != nil && (ref.offset-segment.Off < segment.Filesz || loads(b, ref.offset, &segment)):
 			addr = ref.offset - segment.Off + segment.Vaddr
 			before := min(segment.Vaddr%max(segment.Align, page), segment.Off)
-			l.Address, l.Mapping = addr, g.mapping(model.Mapping{
-				Start: segment.Vaddr - before, Limit: pageUp(segment.Vaddr + segment.Memsz), Offset: segment.Off - before,
-			}, addr)
+			l.Address, l.Mapping = addr, g.mapping(segment.Vaddr-before, pageUp(segment.Vaddr+segment.Memsz), segment.Off-before, addr)
 		default:
 			addr = 1<<64 - 1
-			l.Mapping = g.mapping(model.Mapping{}, l.Address)
+			l.Mapping = g.mapping(0, 0, 0, l.Address)
 		}
 		g.Locations = append(g.Locations, l)
 		offsets, addrs = append(offsets, ref.offset), append(addrs, addr)
@@ -77,13 +74,12 @@ func loads(b *module.Binary, offset uint64, segment *elf.ProgHeader) bool {
 
 func pageUp(addr uint64) uint64 { return max(addr, (addr+page-1)&^(page-1)) }
 
-// mapping returns the id of the mapping with m's start and offset, which it adds or widens to hold addr.
-func (g *group) mapping(m model.Mapping, addr uint64) uint32 {
-	i := slices.IndexFunc(g.Mappings, func(known model.Mapping) bool {
-		return known.Offset == m.Offset && (known.Start == m.Start || g.module.Kind.IsKernel())
-	})
-	if i < 0 {
-		i, g.Mappings = len(g.Mappings), append(g.Mappings, m)
+// mapping returns the id of a mapping, which it adds or widens to hold addr.
+// Addresses come in order, so only the last mapping can be the same.
+func (g *group) mapping(start, limit, offset, addr uint64) uint32 {
+	i := len(g.Mappings) - 1
+	if i < 0 || g.Mappings[i].Offset != offset || g.Mappings[i].Start != start && !g.module.Kind.IsKernel() {
+		i, g.Mappings = i+1, append(g.Mappings, model.Mapping{Start: start, Limit: limit, Offset: offset})
 	}
 	known := &g.Mappings[i]
 	known.Start, known.Limit = min(known.Start, addr), max(known.Limit, pageUp(addr+1))

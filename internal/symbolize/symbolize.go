@@ -85,7 +85,17 @@ func Name(ctx context.Context, table *stacks.Table, sites *walk.Sites, opts Opti
 		return model.Names{}, nil, err
 	}
 
-	names := merge(groups, sites.Len())
+	var (
+		names model.Names
+		uses  []Usage
+	)
+	last := []func(){
+		func() { names = merge(groups, sites.Len()) },
+		func() { uses = usage(table, groups, sites.Len()) },
+	}
+	if err := work.Each(opts.Jobs, len(last), func(i int) { last[i]() }); err != nil {
+		return model.Names{}, nil, err
+	}
 	var ends [frame.NumEnds]bool
 	var guesses [len(names.GuessLocations)]bool
 	for i := range table.Len() {
@@ -102,7 +112,7 @@ func Name(ctx context.Context, table *stacks.Table, sites *walk.Sites, opts Opti
 			names.GuessLocations[guess] = addMarker(&names, "[guessed: "+how+"]")
 		}
 	}
-	return names, usage(table, groups, sites.Len()), nil
+	return names, uses, nil
 }
 
 // groupSites finds the sites that stacks use. Groups are in the order of their

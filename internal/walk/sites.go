@@ -63,7 +63,7 @@ type Sites struct {
 	transfers         sync.Map // by function, since decoding is slow
 
 	mu     sync.RWMutex
-	blocks []*[blockSize]Site // an unused place has no Module
+	blocks [][]Site // an unused place has no Module
 	hit    map[*module.Module]bool
 
 	sharing sync.Mutex
@@ -74,8 +74,8 @@ type Sites struct {
 // time, since writing next to another CPU is slower than resolving a site.
 type adder struct {
 	scratch description
-	block   *[blockSize]Site
-	next    uint32
+	free    []Site // the rest of its block
+	next    uint32 // the id of free[0]
 	hit     map[*module.Module]bool
 }
 
@@ -113,7 +113,7 @@ func (s *Sites) At(id uint32) Site {
 func (s *Sites) All() iter.Seq2[uint32, Site] {
 	return func(yield func(uint32, Site) bool) {
 		for i, block := range s.blocks {
-			for j, site := range block[:] {
+			for j, site := range block {
 				if site.Module != nil && !yield(uint32(i*blockSize+j), site) {
 					return
 				}
@@ -135,23 +135,26 @@ func (s *Sites) entry(site Site) *dwarfunwind.Entry {
 func (s *Sites) add(site Site, a *adder) *dwarfunwind.Entry {
 	s.resolve(site, &a.scratch)
 	site.Shift = a.scratch.shift
-	if a.isFull() || !a.hit[site.Module] {
+	if len(a.free) == 0 || !a.hit[site.Module] {
 		s.prepare(a, site.Module)
 	}
-	return s.caches[site.Kind].Add(site.key(), a.scratch.rule(), func() uint32 {
-		a.block[a.next%blockSize] = site
-		a.next++
-		return a.next - 1
-	})
+	a.free[0] = site
+	e := s.caches[site.Kind].Add(site.key(), a.scratch.rule(), a.next)
+	if e.ID == a.next {
+		a.free, a.next = a.free[1:], a.next+1
+	} else { // another walker was first
+		a.free[0] = Site{}
+	}
+	return e
 }
 
 // prepare gives an adder a free id if it has none, and reports a module that is new.
 func (s *Sites) prepare(a *adder, m *module.Module) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if a.isFull() {
-		a.block, a.next = new([blockSize]Site), uint32(len(s.blocks)*blockSize)
-		s.blocks = append(s.blocks, a.block)
+	if len(a.free) == 0 {
+		a.free, a.next = make([]Site, blockSize), uint32(len(s.blocks)*blockSize)
+		s.blocks = append(s.blocks, a.free)
 	}
 	if a.hit == nil {
 		a.hit = map[*module.Module]bool{}
@@ -161,8 +164,6 @@ func (s *Sites) prepare(a *adder, m *module.Module) {
 		s.firstHit(m)
 	}
 }
-
-func (a *adder) isFull() bool { return a.block == nil || a.block[blockSize-1].Module != nil }
 
 // A place is a site in the terms of its binary.
 type place struct {
