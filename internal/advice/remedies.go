@@ -42,11 +42,15 @@ func copySize(s *session.Session) (size uint32) {
 // remedy says what to do about stacks that ended for a reason, in m if that matters.
 func remedy(s *session.Session, end frame.End, m *module.Module) string {
 	size := copySize(s)
+	orStitch := ", or guess the rest with --stitch"
+	if s.Stitch {
+		orStitch = ""
+	}
 	switch {
 	case end == frame.CopyFull && size < largestCopy-1024:
-		return fmt.Sprintf("record with --call-graph dwarf,%d, or guess the rest with --stitch", min(max(4*size, 8192), largestCopy))
+		return fmt.Sprintf("record with --call-graph dwarf,%d%s", min(max(4*size, 8192), largestCopy), orStitch)
 	case end == frame.CopyFull:
-		return "no copy can be larger: guess the rest with --stitch, or record with --call-graph fp"
+		return "no copy can be larger: record with --call-graph fp" + orStitch
 	case end == frame.NoBinary && m != nil:
 		return missingRemedy(m)
 	case end == frame.NoUnwindInfo && s.Method == walk.Tables:

@@ -83,6 +83,7 @@ type walked struct {
 type facts struct {
 	walk.Traits
 	cause               walk.Cause
+	framed              bool
 	hasTraits, hasCause bool
 }
 
@@ -156,9 +157,11 @@ func (w *worker) compare(in *walk.Input) result {
 func (w *worker) culprit(gaps [][]walk.Step) (site uint32, cause walk.Cause) {
 	for i, gap := range gaps {
 		for j, step := range gap {
-			f, framed := w.factsOf(step.Site), w.Shape(step.Site) == walk.Framed
-			if !f.hasCause && !framed {
-				f.cause, f.hasCause = w.sites.Cause(step.Site), true
+			f := w.factsOf(step.Site)
+			if !f.hasCause {
+				if f.framed, f.hasCause = w.Shape(step.Site) == walk.Framed, true; !f.framed {
+					f.cause = w.sites.Cause(step.Site)
+				}
 			}
 			// A leaf shows how it was built if it has put something else in the register.
 			caller := gap[:j+2][j+1]
@@ -168,7 +171,7 @@ func (w *worker) culprit(gaps [][]walk.Step) (site uint32, cause walk.Cause) {
 			if i+j == 0 {
 				site, cause = step.Site, f.cause
 			}
-			if framed {
+			if f.framed {
 				break
 			}
 		}

@@ -18,7 +18,7 @@ func (w *Walker) chainEnd(last *dwarfunwind.Entry) frame.End {
 	switch end := last.Rule.End(); {
 	case end == frame.Root || end == frame.GoSystemStack || end == frame.NoBinary:
 		return end
-	case w.rootAt == 0 && w.shape(last.ID) == Framed:
+	case w.rootAt == 0 && w.quickShape(last) == Framed:
 		return frame.Corrupt // the code does keep a frame record
 	}
 	return frame.NoFramePointer

@@ -13,7 +13,7 @@ func (s *Sites) Traits(id uint32) Traits {
 }
 
 // Shape says whether the frame pointer at a site points at that frame's own record.
-func (w *Walker) Shape(id uint32) Shape { return w.shape(id) }
+func (w *Walker) Shape(id uint32) Shape { return w.quickShape(w.sites.entry(w.sites.At(id))) }
 
 // Strayed reports whether the last walk, which must have been tracked, ended
 // on a return address that is not code. A kernel would have recorded it.

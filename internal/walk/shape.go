@@ -1,9 +1,12 @@
 package walk
 
 import (
+	"bytes"
+
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/insn"
+	"github.com/perfunwind/perfunwind/internal/module"
 )
 
 // Shape says whether the frame pointer at a site points at that frame's own
@@ -109,11 +112,15 @@ func (s *Sites) shapeOf(p *place, site Site) (shape Shape, inLR bool) {
 		return Framed, false
 	case !onX86 && row.RA == abi.LR && row.Reg(abi.LR).How == dwarfunwind.Same && saved.How == dwarfunwind.Same:
 		return Frameless, true
-	case p.Arch != frame.ARM && saved.How == dwarfunwind.Same:
+	case p.Arch != frame.ARM && saved.How == dwarfunwind.Same,
+		onX86 && saved.How == dwarfunwind.AtCFA && saved.Offset != int32(-2*abi.WordSize): // not next to the return address
 		return Frameless, false
 	}
 
 	// The frame pointer has been saved, but that does not say what it now holds.
+	if fde, _, ok := p.FDE(p.addr); ok && onX86 && !isGo && !mayBuildRecord(p.Binary, &fde) {
+		return Frameless, false
+	}
 	entry, limit, ok := p.entry()
 	var built insn.Frame
 	switch {
@@ -133,64 +140,16 @@ func (s *Sites) shapeOf(p *place, site Site) (shape Shape, inLR bool) {
 	return Frameless, built.InLR
 }
 
-// Cause is why a frame breaks a frame-pointer chain.
-type Cause uint8
-
-// The causes.
-const (
-	UnknownCause Cause = iota
-	NoFramePointers
-	FramelessLeaf
-	PrologueOrEpilogue
-	SignalFrame
-	NumCauses
-)
-
-// String describes the cause.
-func (c Cause) String() string {
-	return [NumCauses]string{
-		"no code to tell by", "built without frame pointers", "frameless leaf", "prologue or epilogue", "signal frame",
-	}[c]
-}
-
-// Cause says why a site has no frame record, given that it has none.
-func (s *Sites) Cause(id uint32) Cause {
-	cause := UnknownCause
-	s.inspect(id, func(p *place) {
-		entry, end, ok := p.entry()
-		if shape, _ := s.shapeOf(p, s.At(id)); shape == Signal {
-			cause = SignalFrame
-			return
-		} else if !ok && p.kind == Exact {
-			return
-		}
-		if _, builds := p.Code.Prologue(entry, end); p.kind == Exact && (builds || buildsByTable(p)) {
-			cause = PrologueOrEpilogue
-			return
-		}
-		cause = FramelessLeaf
-		for t := range p.Code.Transfers(entry, end) {
-			if t.Kind == insn.Call {
-				cause = NoFramePointers
-			}
-		}
-		if p.kind == Return {
-			cause = NoFramePointers
-		}
-	})
-	return cause
-}
-
-// buildsByTable reports whether some row of a place's function hangs on the frame pointer.
-func buildsByTable(p *place) bool {
-	fde, _, ok := p.FDE(p.addr)
-	if !ok || p.Arch == frame.ARM {
-		return false
-	}
+// mayBuildRecord spares stepping through the many x86 functions that only save the
+// frame pointer's register. A compiler has the CFA follow a frame pointer, and assembly sets one at once.
+func mayBuildRecord(b *module.Binary, fde *dwarfunwind.FDE) bool {
 	for _, row := range fde.Rows() {
-		if row.CFA.Reg == p.Arch.ABI().FP && row.CFA.How != dwarfunwind.IsExpr {
+		if row.CFA.Reg == b.Arch.ABI().FP && row.CFA.How != dwarfunwind.IsExpr {
 			return true
 		}
 	}
-	return false
+	start := b.File.From(fde.Start)
+	start = start[:min(len(start), 8)] // past an endbr
+	// push %rbp; mov %rsp, %rbp, in 64 and in 32 bits
+	return bytes.Contains(start, []byte("\x55\x48\x89\xe5")) || bytes.Contains(start, []byte("\x55\x89\xe5"))
 }

@@ -60,7 +60,7 @@ type Sites struct {
 	// unmapped takes addresses that are in no mapping, and foreign those of guests and the hypervisor.
 	unmapped, foreign *module.Module
 	missingCaller     uint32
-	transfers         sync.Map // by function, since decoding is slow
+	transfers, causes sync.Map // by function, since decoding is slow
 
 	mu     sync.RWMutex
 	blocks [][]Site // an unused place has no Module
