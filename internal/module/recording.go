@@ -96,7 +96,7 @@ func (r *Recording) vdso(m *perfdata.Mmap) *Module {
 	ids := r.ids(m, name)
 	k := key{path: name, id: fmt.Sprint(ids, r.reader.Kernel, r.arch)}
 	return r.set.shared(k, func() *Module {
-		return &Module{Kind: VDSO, Path: "[vdso]", rec: r, ids: ids, compat: compat, length: m.Length}
+		return &Module{Kind: VDSO, Path: "[vdso]", rec: r, ids: ids, pid: m.PID, compat: compat, length: m.Length}
 	})
 }
 

@@ -38,7 +38,11 @@ func (m *Module) findVDSO() *elffile.File {
 	if !may && len(m.ids) == 0 {
 		return nil
 	}
-	f, err := elffile.Parse(ownVDSO())
+	process := "self"
+	if m.compat && m.rec.isLocal() {
+		process = fmt.Sprint(m.pid) // ours is of the wrong kind, but the recorded process may still run
+	}
+	f, err := elffile.Parse(vdsoOf(process))
 	if err != nil || check(f) != nil {
 		return nil
 	}
@@ -48,9 +52,9 @@ func (m *Module) findVDSO() *elffile.File {
 	return f
 }
 
-// ownVDSO returns the vDSO of this process, or nil.
-func ownVDSO() []byte {
-	maps, _ := os.ReadFile("/proc/self/maps")
+// vdsoOf returns the vDSO of a process in /proc, or nil.
+func vdsoOf(process string) []byte {
+	maps, _ := os.ReadFile("/proc/" + process + "/maps")
 	for line := range strings.Lines(string(maps)) {
 		var start, end int64
 		if !strings.HasSuffix(line, "[vdso]\n") {
@@ -59,7 +63,7 @@ func ownVDSO() []byte {
 		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err != nil {
 			return nil
 		}
-		memory, err := os.Open("/proc/self/mem")
+		memory, err := os.Open("/proc/" + process + "/mem")
 		if err != nil {
 			return nil
 		}
