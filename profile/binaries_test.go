@@ -43,8 +43,9 @@ var (
 
 // recordsHere starts a parallel test that builds and records x86-64 programs.
 func recordsHere(t *testing.T) {
-	testenv.Need(t, "perf", "gcc", "objcopy")
 	t.Helper()
+	testenv.NeedToRecord(t)
+	testenv.Need(t, "gcc", "objcopy")
 	if runtime.GOARCH != "amd64" || testing.Short() {
 		t.Skip("builds and records an x86-64 program")
 	}

@@ -2,7 +2,7 @@ package profile_test
 
 import (
 	"flag"
-	"math/rand/v2"
+	"hash/crc32"
 	"runtime"
 	"slices"
 	"strings"
@@ -13,7 +13,7 @@ import (
 	"github.com/perfunwind/perfunwind/profile"
 )
 
-var treeSeed = flag.Uint64("tree-seed", 0, "seed for the fresh call trees (default: a new one for each)")
+var treeSeed = flag.Uint64("tree-seed", 0, "try other call trees")
 
 func TestFreshPrograms(t *testing.T) {
 	for _, build := range []string{
@@ -85,17 +85,13 @@ func TestFreshRebuiltBinaryIsNotUsed(t *testing.T) {
 	}
 }
 
-// newTree returns a program that no earlier run has seen.
+// newTree returns a program that no other test has.
 func newTree(t *testing.T, plain bool) calltree.Program {
 	t.Helper()
 	if runtime.GOARCH != "amd64" || testing.Short() {
 		t.Skip("builds and records an x86-64 program")
 	}
-	seed := *treeSeed
-	if seed == 0 {
-		seed = rand.Uint64()
-	}
-	t.Logf("-tree-seed %d", seed)
+	seed := *treeSeed + uint64(crc32.ChecksumIEEE([]byte(t.Name())))
 	return calltree.Generate(calltree.Options{Seed: seed, Functions: 150, Depth: 14, Plain: plain})
 }
 

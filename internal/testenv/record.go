@@ -10,20 +10,26 @@ import (
 	"testing"
 )
 
-// tryPerf returns what perf says if it is not allowed to record.
+// tryPerf returns what perf says if it is not allowed to record the whole system.
 var tryPerf = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("perf", "record", "-e", "cpu-clock", "--no-buildid", "-o", os.DevNull, "true").CombinedOutput()
+	return exec.Command("perf", "record", "-a", "-e", "cpu-clock", "--no-buildid", "--no-bpf-event", "-o", os.DevNull, "true").CombinedOutput()
 })
+
+// NeedToRecord ends the test unless perf may record anything here, which in practice takes root.
+func NeedToRecord(t testing.TB) {
+	t.Helper()
+	Need(t, "perf")
+	if out, err := tryPerf(); err != nil {
+		Unavailable(t, "perf cannot record here: %v\n%s", err, out)
+	}
+}
 
 // Record runs command under perf record with the given flags and returns the
 // recording's path. The event is cpu-clock, which virtual machines have too.
 // Nothing is added to the user's build id cache.
 func Record(t testing.TB, flags []string, command ...string) string {
 	t.Helper()
-	Need(t, "perf")
-	if out, err := tryPerf(); err != nil {
-		Unavailable(t, "perf cannot record here: %v\n%s", err, out)
-	}
+	NeedToRecord(t)
 	path := Temp(t, "perf.data")
 	args := []string{"record", "-e", "cpu-clock", "--no-buildid-cache", "--no-bpf-event", "-o", path}
 	if os.Geteuid() == 0 {
