@@ -76,7 +76,7 @@ Examples:
 `
 
 func (c *invocation) usage() string {
-	return c.command.help + "\nFlags:\n" + c.flags.FlagUsagesWrapped(100)
+	return c.command.help + "\nFlags:\n" + strings.ReplaceAll(c.flags.FlagUsagesWrapped(100), "[=true|false]", "             ")
 }
 
 func convertFlags(c *invocation) {

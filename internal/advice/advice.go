@@ -168,6 +168,9 @@ func (r *Report) module(s *session.Session, use symbolize.Usage, named bool) {
 			r.Frames = append(r.Frames, problem(use.Samples, "", "%s: %s", m.Path, note.Detail))
 		}
 	}
+	if b := m.Binary(); b != nil && (m.Kind == module.VDSO || named && use.Unnamed > 0 && m.Kind == module.File && b.HasSymtab()) {
+		return // there are no more names to be had
+	}
 	// A missing binary is reported where it ends stacks.
 	if missing := (m.Kind == module.File || m.Kind == module.VDSO) && m.Binary() == nil; named && use.Unnamed > 0 &&
 		(!missing || !slices.ContainsFunc(r.Endings, func(e Ending) bool { return e.Binary == text.Plain(m.Path) })) {

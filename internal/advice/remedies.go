@@ -120,8 +120,6 @@ func namesRemedy(m *module.Module) string {
 		return withRejected(m, "have the runtime write /tmp/perf-PID.map or a jitdump file")
 	case m.Binary() == nil:
 		return missingRemedy(m)
-	case m.Kind == module.VDSO:
-		return "the vDSO names only what it exports"
 	case m.IsLibc():
 		return cmp.Or(rejected(m), "install libc6-dbg or glibc-debuginfo, or set DEBUGINFOD_URLS")
 	case isSystem(m):
