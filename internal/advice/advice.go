@@ -168,7 +168,7 @@ func (r *Report) module(s *session.Session, use symbolize.Usage, named bool) {
 			r.Frames = append(r.Frames, problem(use.Samples, "", "%s: %s", m.Path, note.Detail))
 		}
 	}
-	if b := m.Binary(); b != nil && (m.Kind == module.VDSO || named && use.Unnamed > 0 && m.Kind == module.File && b.HasSymtab()) {
+	if b := m.Binary(); b != nil && (m.Kind == module.VDSO || named && use.Unnamed > 0 && m.Kind == module.File && b.DebugFile() != nil) {
 		return // there are no more names to be had
 	}
 	// A missing binary is reported where it ends stacks.

@@ -54,7 +54,8 @@ func (f *File) Imports() map[uint64]Import {
 				c.Skip(rest)
 				continue
 			}
-			info, addend := c.Uint(f.WordSize), uint64(0)
+			info := c.Uint(f.WordSize)
+			var addend uint64
 			if hasAddends {
 				addend = c.Uint(f.WordSize)
 			} else {
