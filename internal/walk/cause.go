@@ -28,7 +28,7 @@ func (c Cause) String() string {
 
 // Cause says why a site has no frame record, given that it has none.
 func (s *Sites) Cause(id uint32) Cause {
-	if s.entry(s.At(id)).Rule.Signal() {
+	if s.entryOf(id).Rule.Signal() {
 		return SignalFrame
 	}
 	cause := UnknownCause

@@ -8,12 +8,12 @@ type Traits struct {
 
 // Traits returns a site's traits.
 func (s *Sites) Traits(id uint32) Traits {
-	marks := s.entry(s.At(id)).Rule.Marks
+	marks := s.entryOf(id).Rule.Marks
 	return Traits{Root: marks&markRoot != 0, Inferred: marks&(markDoubted|markChain) != 0}
 }
 
 // Shape says whether the frame pointer at a site points at that frame's own record.
-func (w *Walker) Shape(id uint32) Shape { return w.quickShape(w.sites.entry(w.sites.At(id))) }
+func (w *Walker) Shape(id uint32) Shape { return w.quickShape(w.sites.entryOf(id)) }
 
 // Strayed reports whether the last walk, which must have been tracked, ended
 // on a return address that is not code. A kernel would have recorded it.

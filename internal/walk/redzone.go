@@ -25,12 +25,7 @@ func (w *Walker) stepPastRedZone(id uint32) bool {
 		}
 		row := *w.row(id)
 		row.CFA = dwarfunwind.Loc{How: dwarfunwind.IsReg, Reg: w.abi.SP, Offset: int32(saved + 8 - base)}
-		w.full, w.fullAt = w.sampled, w.user+1
-		if row.Step(w.abi, &w.full, &w.stack) != frame.Continue {
-			return false
-		}
-		w.core = w.full.Core(w.abi)
-		return true
+		return w.retakeFirstStep(&row)
 	}
 	return false
 }

@@ -53,7 +53,7 @@ func (w *Walker) likelyRule(e *dwarfunwind.Entry) *dwarfunwind.Rule {
 // byLikelyRule looks where the instructions say that the return address is.
 func (w *Walker) byLikelyRule(id uint32) (frame.Core, bool) {
 	caller := w.core
-	if w.likelyRule(w.sites.entry(w.sites.At(id))).Step(&caller, &w.stack) != frame.Continue {
+	if w.likelyRule(w.sites.entryOf(id)).Step(&caller, &w.stack) != frame.Continue {
 		return caller, false
 	}
 	e := w.returnSite(caller.PC)

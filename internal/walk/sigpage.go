@@ -30,9 +30,5 @@ func (w *Walker) leaveSigpage() bool {
 		return false
 	}
 	w.fullFromCore(len(w.Frames))
-	if row.Step(w.abi, &w.full, &w.stack) != frame.Continue {
-		return false
-	}
-	w.core = w.full.Core(w.abi)
-	return true
+	return w.stepFull(&row) == frame.Continue
 }

@@ -122,6 +122,8 @@ func (s *Sites) All() iter.Seq2[uint32, Site] {
 	}
 }
 
+func (s *Sites) entryOf(id uint32) *dwarfunwind.Entry { return s.entry(s.At(id)) }
+
 func (s *Sites) entry(site Site) *dwarfunwind.Entry {
 	if e := s.caches[site.Kind].Get(site.key()); e != nil {
 		return e

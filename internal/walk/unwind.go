@@ -100,13 +100,26 @@ func (w *Walker) secondOpinion() bool {
 		})
 		w.opinions[id] = row
 	}
-	w.full, w.fullAt = w.sampled, w.user+1
-	if row == nil || row.Step(w.abi, &w.full, &w.stack) != frame.Continue {
+	if row == nil || !w.retakeFirstStep(row) {
 		return false
 	}
-	w.core = w.full.Core(w.abi)
 	w.pending |= markDoubted
 	return true
+}
+
+// retakeFirstStep leaves the innermost frame by another row than its own.
+func (w *Walker) retakeFirstStep(row *dwarfunwind.Row) bool {
+	w.full, w.fullAt = w.sampled, w.user+1
+	return w.stepFull(row) == frame.Continue
+}
+
+// stepFull takes a step with all registers, and has the core ones follow.
+func (w *Walker) stepFull(row *dwarfunwind.Row) frame.End {
+	end := row.Step(w.abi, &w.full, &w.stack)
+	if end == frame.Continue {
+		w.core = w.full.Core(w.abi)
+	}
+	return end
 }
 
 // careful takes the step from the frame just appended, where the fast way does
@@ -224,9 +237,8 @@ func (w *Walker) stepByRow(id uint32) frame.End {
 			return end
 		}
 	}
-	end := w.row(id).Step(w.abi, &w.full, &w.stack)
+	end := w.stepFull(w.row(id))
 	if end == frame.Continue {
-		w.core = w.full.Core(w.abi)
 		w.fullAt++
 	}
 	return end
