@@ -105,12 +105,12 @@ func (r *Report) recordings(s *session.Session) {
 }
 
 func (r *Report) stacks(s *session.Session, t *tally.Tally, usage []symbolize.Usage) {
+	// Endings go by path and not by module: many processes have a JIT module each, and one path can have held several files.
 	type cause struct {
-		end    frame.End
-		module *module.Module
+		end  frame.End
+		path string
 	}
-	var order []cause
-	table, counts, examples := &t.Stacks, map[cause]int64{}, map[cause]int64{}
+	table, endings := &t.Stacks, map[cause]int{} // indexes into r.Endings
 	for i := range table.Len() {
 		stack := table.At(i)
 		if r.Samples += stack.Count; stack.Guess != 0 {
@@ -122,29 +122,23 @@ func (r *Report) stacks(s *session.Session, t *tally.Tally, usage []symbolize.Us
 			}
 			continue
 		}
+		var blamed *module.Module
 		c := cause{end: stack.End}
 		if frames := table.Frames(stack); len(frames) > 0 && blamesBinary(c.end) {
-			c.module = s.Sites.At(frames[len(frames)-1]).Module
+			blamed = s.Sites.At(frames[len(frames)-1]).Module
+			c.path = blamed.Path
 		}
-		if _, seen := counts[c]; !seen {
-			order, examples[c] = append(order, c), int64(t.FirstSamples[i])
+		at, seen := endings[c]
+		if !seen {
+			at, endings[c] = len(r.Endings), len(r.Endings)
+			r.Endings = append(r.Endings, Ending{
+				Reason: c.end.String(), Binary: text.Plain(c.path), Example: int64(t.FirstSamples[i]),
+				Remedy: text.Plain(remedy(s, c.end, blamed)),
+			})
 		}
-		counts[c] += stack.Count
+		r.Endings[at].Samples += stack.Count
 	}
-	for _, c := range order {
-		e := Ending{Reason: c.end.String(), Samples: counts[c], Example: examples[c], Remedy: text.Plain(remedy(s, c.end, c.module))}
-		if c.module != nil {
-			e.Binary = text.Plain(c.module.Path)
-		}
-		// Many processes have a JIT module each, and one path can have held several files.
-		if i := slices.IndexFunc(r.Endings[:min(len(r.Endings), 64)], func(known Ending) bool {
-			return known.Reason == e.Reason && known.Binary == e.Binary
-		}); i >= 0 {
-			r.Endings[i].Samples += e.Samples
-		} else if e.Samples > 0 {
-			r.Endings = append(r.Endings, e)
-		}
-	}
+	r.Endings = slices.DeleteFunc(r.Endings, func(e Ending) bool { return e.Samples == 0 }) // only waits ended so
 	slices.SortStableFunc(r.Endings, func(a, b Ending) int { return cmp.Compare(b.Samples, a.Samples) })
 
 	for _, use := range usage {

@@ -138,7 +138,7 @@ func (n *namer) frames(b *module.Binary, addrs []uint64) (frames [][]dwarfinfo.F
 		err = cmp.Or(b.DebugFile().Err(), b.File.Err(), err) // a section that came short is the cause
 		n.module.Note(module.Damaged, "debug information: "+err.Error())
 	}
-	for i, at := 0, 0; i < len(addrs) && found != nil; i++ {
+	for i, at := 0, 0; i < len(addrs); i++ {
 		if isGo[i] {
 			continue
 		}
