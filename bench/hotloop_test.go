@@ -59,9 +59,7 @@ func load(tb testing.TB, path string, search module.Search) *replayer {
 
 // walkAll walks every sample as a conversion does, decoding and mapping lookups included, and counts the frames.
 func (r *replayer) walkAll(w *walk.Walker) (frames int) {
-	for it := range replay.Prefetched(r.items, w) {
-		w.Frames = w.Frames[:0]
-		w.Walk(&it.Input)
+	for range replay.Walked(r.items, w) {
 		frames += len(w.Frames)
 	}
 	return frames
@@ -71,10 +69,10 @@ func (r *replayer) walkAll(w *walk.Walker) (frames int) {
 func (r *replayer) walkUncached(w *walk.Walker) (frames int) {
 	var row dwarfunwind.Row
 	for i := range r.items {
-		if !w.Load(&r.items[i].Input) || !w.HasCopy() {
+		if w.Load(&r.items[i].Input); !w.HasCopy() {
 			continue
 		}
-		arch, regs, stack := w.Registers()
+		arch, regs := w.Registers()
 		for back, end := uint64(0), frame.Continue; end == frame.Continue; frames++ {
 			pc := regs.Value[arch.ABI().PC]&r.items[i].Space.AddressMask - back
 			m := r.items[i].Space.Map.Find(pc)
@@ -85,7 +83,7 @@ func (r *replayer) walkUncached(w *walk.Walker) (frames int) {
 			if fde, _, ok := m.Module.Binary().FDE(addr); !ok || fde.Row(addr, &row) != nil {
 				break
 			}
-			if end, back = row.Step(arch.ABI(), regs, stack), 1; row.Signal {
+			if end, back = row.Step(arch.ABI(), &regs, &w.Stack), 1; row.Signal {
 				back = 0
 			}
 		}

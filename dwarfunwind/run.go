@@ -2,6 +2,7 @@ package dwarfunwind
 
 import (
 	"encoding/binary"
+	"unsafe"
 
 	"github.com/perfunwind/perfunwind/frame"
 )
@@ -12,49 +13,87 @@ type Region struct {
 	Binary            uint32
 }
 
-// Run takes steps from a frame whose PC is a return address, and appends each
-// frame's ID, for as long as they are plain: in the region, in the cache, with
-// no Marks, and inside the copy. It leaves core at the first frame that is not,
-// or when ids is full. It looks up a return address as (address & mask) - back.
+// A Lane is one of several walks that RunLanes takes side by side.
+type Lane struct {
+	Core frame.Core
+	// Addr is where the frame is looked up, and Cache is the index of the cache to look in.
+	// A step sets them to (Core.PC & Mask) - Back, and 0.
+	Addr, Mask, Back uint64
+	Cache            uint8
+	Region           Region
+	// Frames takes the ID of each frame that is left, as far as it has room.
+	Frames []uint32
+	// MarkedAt is the length of Frames after the last frame that had Marks.
+	MarkedAt int
+
+	base, wordMask uint64
+	words          []byte // the places in the copy from which 8 bytes can be read
+}
+
+// SetStack gives the lane its stack copy.
+func (l *Lane) SetStack(s *frame.Stack) {
+	l.base, l.wordMask, l.words = s.Base, ^uint64(0)>>(uint(64-8*s.WordSize)&63), s.Data[:max(len(s.Data)-7, 0)]
+}
+
+// RunLanes takes one step in each lane in turn, starting with lanes[i], for as long
+// as the steps are plain: in the Region, in the cache, inside the copy, and with no
+// Marks but those in pass. It returns the first lane whose step is not, and the entry
+// if it got so far. A second cache can keep sampled addresses apart from return addresses.
 //
-// It is Get and Step in one loop, with no branch that depends on the rule.
-func (c *Cache) Run(ids []uint32, core *frame.Core, stack *frame.Stack, in *Region, mask, back uint64) []uint32 {
-	t, data := c.table.Load(), stack.Data
-	if t == nil || len(data) < 8 {
-		return ids
-	}
-	var (
-		last, word = uint64(len(data) - 8), ^uint64(0) >> (uint(64-8*stack.WordSize) & 63)
-		start, n   = in.Start + back, len(ids)
-		// sp and fp are offsets into the copy.
-		pc, sp, fp = core.PC, core.SP - stack.Base, core.FP - stack.Base
-	)
-	for ids = ids[:cap(ids)]; n < len(ids) && pc&mask-start < in.Size; n++ {
-		e := t.get(Key{in.Binary, pc&mask - back + in.Bias})
-		if e == nil || e.Rule.flags > plain || e.Rule.Marks != 0 {
-			break
+// Each step of a walk has to wait for the one before, and often for memory. Taken in turn, the waits overlap.
+func RunLanes(caches *[2]*Cache, lanes []*Lane, i int, pass uint8) (int, *Entry) {
+	tables := [2]*cacheTable{caches[0].table.Load(), caches[1].table.Load()}
+	// This is Get and Step with no call, few live values, and no branch that depends on a plain rule.
+	for {
+		l := lanes[i]
+		t := tables[l.Cache&1]
+		if l.Addr-l.Region.Start >= l.Region.Size || t == nil {
+			return i, nil
 		}
-		r := &e.Rule
-		cfa := choose(r.flags&fromFP, fp, sp) + uint64(r.cfa)
-		raSlot, fpSlot := cfa+uint64(r.ra), cfa+uint64(r.fp)
-		if raSlot > last || fpSlot > last || cfa <= sp || sp > last {
-			break
+		e := t.get(Key{l.Region.Binary, l.Addr + l.Region.Bias})
+		if e == nil || e.Rule.flags > plain || e.Rule.Marks&^pass != 0 {
+			return i, e
+		}
+		r, words, n := &e.Rule, l.words, len(l.Frames)
+		cfa := choose(r.flags&fromFP, l.Core.FP, l.Core.SP) + uint64(r.cfa)
+		ra, fp := cfa-l.base+uint64(r.ra), cfa-l.base+uint64(r.fp)
+		if ra >= uint64(len(words)) || fp >= uint64(len(words)) || cfa <= l.Core.SP || n >= cap(l.Frames) {
+			return i, e
 		}
 		if r.flags&savesAlt != 0 {
-			slot := cfa + uint64(r.alt)
-			if slot > last {
-				break
+			alt := cfa - l.base + uint64(r.alt)
+			if alt >= uint64(len(words)) {
+				return i, e
 			}
-			core.AltFP = binary.LittleEndian.Uint64(data[slot:slot+8]) & word
+			l.Core.AltFP = load(&words[alt]) & l.wordMask
 		}
-		fp = choose(r.flags/savesFP&1, binary.LittleEndian.Uint64(data[fpSlot:fpSlot+8])&word-stack.Base, fp)
-		pc, sp, ids[n] = binary.LittleEndian.Uint64(data[raSlot:raSlot+8])&word, cfa, e.ID
+		l.Frames = l.Frames[:n+1]
+		l.Frames[n] = e.ID
+		marked := l.MarkedAt
+		if r.Marks != 0 {
+			marked = n + 1
+		}
+		l.MarkedAt, l.Core.SP, l.Core.LR, l.Cache = marked, cfa, 0, 0
+		l.Core.PC = load(&words[ra]) & l.wordMask
+		l.Addr = l.Core.PC&l.Mask - l.Back
+		l.Core.FP = choose(r.flags/savesFP&1, load(&words[fp])&l.wordMask, l.Core.FP)
+		if i++; i == len(lanes) {
+			i = 0
+		}
 	}
-	if sp += stack.Base; sp != core.SP {
-		core.PC, core.SP, core.FP, core.LR = pc, sp, fp+stack.Base, 0
-	}
-	return ids[:n]
 }
+
+// Run is RunLanes for one walk, from a frame whose PC is a return address. It appends to ids, as far as they have room.
+func (c *Cache) Run(ids []uint32, core *frame.Core, stack *frame.Stack, in *Region, mask, back uint64) []uint32 {
+	l := Lane{Core: *core, Addr: core.PC&mask - back, Mask: mask, Back: back, Region: *in, Frames: ids}
+	l.SetStack(stack)
+	RunLanes(&[2]*Cache{c, c}, []*Lane{&l}, 0, 0)
+	*core = l.Core
+	return l.Frames
+}
+
+// load reads the 8 bytes from an element of Lane.words on. Slicing would check their bounds again.
+func load(p *byte) uint64 { return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Pointer(p))[:]) }
 
 // choose returns a if bit is 1, and b if it is 0. The compiler would branch
 // here, and whether a function has a frame pointer is hard to predict.

@@ -94,6 +94,7 @@ type Event struct {
 
 	readFormat, branchType uint64
 	userRegs, intrRegs     uint64
+	coreRegs               [len(dwarfNumbers)]coreLayout // by architecture
 	sampleIDAll            bool
 	sample, trailer        idLayout
 }
@@ -126,7 +127,7 @@ func parseEvent(data []byte) *Event {
 	e.LBRStacks = e.Has(SampleBranchStack) && e.branchType&branchCallStack != 0
 	e.UserChains = e.Has(SampleCallchain) && flags&attrNoUserChain == 0
 	e.Name = e.defaultName()
-	e.sample, e.trailer = e.sampleLayout(), e.trailerLayout()
+	e.sample, e.trailer, e.coreRegs = e.sampleLayout(), e.trailerLayout(), coreLayouts(e.userRegs)
 	return e
 }
 

@@ -2,6 +2,7 @@ package perfdata
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/cursor"
@@ -60,14 +61,9 @@ func archOfMask(mask uint64) frame.Arch {
 // architecture, given the kernel's. It returns UnknownArch if there are none.
 func (s *Sample) UserRegs(kernel frame.Arch, regs *frame.Regs) frame.Arch {
 	regs.Known = 0
-	arch := kernel
-	switch {
-	case len(s.regs) == 0:
-		return frame.UnknownArch
-	case s.regsABI&regs32 != 0 && kernel == frame.AMD64:
-		arch = frame.I386
-	case s.regsABI&regs32 != 0 && kernel == frame.ARM64:
-		arch = frame.ARM
+	arch := s.userArch(kernel)
+	if arch == frame.UnknownArch {
+		return arch
 	}
 	numbers, wrap := dwarfNumbers[arch], arch.ABI().Wrap(1<<64-1)
 	mask := s.event.userRegs & (1<<len(numbers) - 1)
@@ -80,4 +76,53 @@ func (s *Sample) UserRegs(kernel frame.Arch, regs *frame.Regs) frame.Arch {
 		regs.Known &^= rbx | r12to15
 	}
 	return arch
+}
+
+// UserCore is a faster UserRegs for the few that most walks need. It also reports whether PC and SP are among them.
+func (s *Sample) UserCore(kernel frame.Arch, core *frame.Core) (arch frame.Arch, ok bool) {
+	if arch = s.userArch(kernel); arch == frame.UnknownArch {
+		*core = frame.Core{}
+		return arch, false
+	}
+	at, wrap := &s.event.coreRegs[arch], arch.ABI().Wrap(1<<64-1)
+	get := func(i uint8) uint64 {
+		if i == none {
+			return 0
+		}
+		return s.regs.At(int(i)) & wrap
+	}
+	core.PC, core.SP, core.FP, core.AltFP, core.LR = get(at.pc), get(at.sp), get(at.fp), get(at.altFP), get(at.lr)
+	return arch, at.pc != none && at.sp != none
+}
+
+func (s *Sample) userArch(kernel frame.Arch) frame.Arch {
+	switch {
+	case len(s.regs) == 0:
+		return frame.UnknownArch
+	case s.regsABI&regs32 != 0 && kernel == frame.AMD64:
+		return frame.I386
+	case s.regsABI&regs32 != 0 && kernel == frame.ARM64:
+		return frame.ARM
+	}
+	return kernel
+}
+
+// A coreLayout says which of a sample's registers are those of frame.Core, or has none.
+type coreLayout struct{ pc, sp, fp, altFP, lr uint8 }
+
+// coreLayouts returns the layout that a register mask gives on each architecture.
+func coreLayouts(mask uint64) (layouts [len(dwarfNumbers)]coreLayout) {
+	for arch, numbers := range dwarfNumbers {
+		index := func(reg uint8) uint8 {
+			for bit, number := range slices.Backward(numbers) {
+				if number == reg && reg != none && mask>>bit&1 != 0 {
+					return uint8(bits.OnesCount64(mask & (1<<bit - 1)))
+				}
+			}
+			return none
+		}
+		abi := frame.Arch(arch).ABI()
+		layouts[arch] = coreLayout{index(abi.PC), index(abi.SP), index(abi.FP), index(abi.AltFP), index(abi.LR)}
+	}
+	return layouts
 }

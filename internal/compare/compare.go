@@ -107,41 +107,44 @@ func (w *worker) factsOf(id uint32) *facts {
 }
 
 func (w *worker) walk(items []replay.Item, out *batch) {
-	w.Frames, out.results = out.frames[:0], out.results[:0]
-	for it := range replay.Prefetched(items, w.Walker) {
-		r := w.compare(&it.Input)
+	out.frames, out.results = out.frames[:0], slices.Grow(out.results[:0], len(items))[:len(items)]
+	for item := range replay.Walked(items, w.Walker) {
+		r := w.compare(w.Outcome(), out)
 		for i := range r.walks {
-			r.walks[i].hash = stacks.Hash(w.Frames[r.walks[i].from:r.walks[i].to])
+			r.walks[i].hash = stacks.Hash(out.frames[r.walks[i].from:r.walks[i].to])
 		}
-		out.results = append(out.results, r)
+		out.results[item] = r
 	}
-	out.frames = w.Frames
 }
 
-func (w *worker) compare(in *walk.Input) result {
-	from := len(w.Frames)
-	outcome := w.Walk(in)
-	dwarf := walked{from: from, to: len(w.Frames), end: outcome.End}
-	if !w.HasCopy() || outcome.User == dwarf.to || len(w.Steps) != dwarf.to-outcome.User {
+// keep copies the frames of the last walk into a batch.
+func (w *worker) keep(out *batch, end frame.End) walked {
+	from := len(out.frames)
+	out.frames = append(out.frames, w.Frames...)
+	return walked{from: from, to: len(out.frames), end: end}
+}
+
+func (w *worker) compare(outcome walk.Outcome, out *batch) result {
+	dwarf := w.keep(out, outcome.End)
+	if user := len(w.Frames) - outcome.User; !w.HasCopy() || user == 0 || len(w.Steps) != user {
 		return result{walks: [2]walked{dwarf, dwarf}, class: unknown}
 	}
 	p := &w.pair
 	*p = pair{dwarf: append(p.dwarf[:0], w.Steps...), dwarfEnd: outcome.End, root: -1}
 	for i := 0; i < len(p.dwarf) && p.root < 0; i++ {
 		if f := w.factsOf(p.dwarf[i].Site); f.Root && outcome.End == frame.Root {
-			p.root, dwarf.to = i, outcome.User+i+1
+			p.root, dwarf.to = i, dwarf.from+outcome.User+i+1
 		} else if f.Inferred {
 			p.inferred = true
 		}
 	}
 
-	fp := walked{from: len(w.Frames)}
-	w.Frames = append(w.Frames, w.Frames[from:outcome.User]...) // the kernel's
 	chain := w.Unwind(walk.Chain)
+	fp := w.keep(out, chain.End)
 	p.fp, p.fpEnd, p.strayed = w.Steps, chain.End, w.Strayed()
 	j := &w.judgement
 	p.judge(j)
-	if fp.to, fp.end = chain.User+j.fp, chain.End; j.class == same || j.fp < len(p.fp) {
+	if fp.to = fp.from + chain.User + j.fp; j.class == same || j.fp < len(p.fp) {
 		fp.end = frame.Root
 	}
 

@@ -94,12 +94,15 @@ func hexText(v uint64) string { return fmt.Sprintf("%#x", v) }
 func trace(s *session.Session, r *session.Recording, it *replay.Item, style demangle.Style) *Sample {
 	w := r.NewWalker()
 	w.Track = true
-	outcome := w.Walk(&it.Input)
-	arch, regs, stack := w.Registers()
+	if !w.Start(&it.Input, 0) {
+		w.Finish()
+	}
+	outcome := w.Outcome()
+	arch, regs := w.Registers()
 	t, time := it.Thread, it.Record.Time
 	sample := &Sample{
 		Event: r.EventName(it.Record.Event), PID: t.PID, TID: t.TID, Comm: t.Comm, Time: fmt.Sprintf("%d.%09d", time/1e9, time%1e9),
-		Arch: r.Arch().String(), Copied: len(stack.Data), Asked: int(it.Record.Event.StackSize), End: outcome.End.String(),
+		Arch: r.Arch().String(), Copied: len(w.Stack.Data), Asked: int(it.Record.Event.StackSize), End: outcome.End.String(),
 		Registers: []Register{}, Frames: []Frame{},
 	}
 	if arch != frame.UnknownArch {

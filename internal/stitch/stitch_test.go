@@ -53,14 +53,14 @@ func measure(t *testing.T, path string, size int) (result score) {
 	}
 	walkBoth := func(items []replay.Item, _ *struct{}) {
 		for i := range items {
-			if w.Frames = nil; !w.Load(&items[i].Input) || !w.HasCopy() {
+			if w.Load(&items[i].Input); !w.HasCopy() {
 				continue
 			}
-			whole, truth := w.Unwind(walk.Auto), w.Frames
-			if _, _, stack := w.Registers(); len(stack.Data) >= size {
+			whole := w.Unwind(walk.Auto)
+			truth := slices.Clone(w.Frames)
+			if stack := &w.Stack; len(stack.Data) >= size {
 				stack.Data, stack.Full = stack.Data[:size], true
 			}
-			w.Frames = nil
 			key := stacks.Key{Thread: items[i].Thread.ID, End: w.Unwind(walk.Auto).End}
 			var sps []uint64
 			for _, step := range w.Steps {

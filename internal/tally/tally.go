@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/perfunwind/perfunwind/internal/model"
 	"github.com/perfunwind/perfunwind/internal/module"
@@ -109,24 +110,21 @@ func (t *Tally) series(name string, e *perfdata.Event) (uint16, error) {
 }
 
 func walkBatch(w *walk.Walker, items []replay.Item, out *walked) {
-	w.Frames, out.sps, out.results = out.frames[:0], out.sps[:0], out.results[:0]
-	for it := range replay.Prefetched(items, w) {
-		r := result{from: len(w.Frames)}
-		if it.IsSample() {
-			r.Outcome = w.Walk(&it.Input)
-			r.hash, r.weight = stacks.Hash(w.Frames[r.from:]), w.Sample.Period
+	out.frames, out.sps, out.results = out.frames[:0], out.sps[:0], slices.Grow(out.results[:0], len(items))[:len(items)]
+	for i := range replay.Walked(items, w) {
+		from, outcome := len(out.frames), w.Outcome()
+		out.frames = append(out.frames, w.Frames...)
+		out.results[i] = result{outcome, from, len(out.frames), stacks.Hash(w.Frames), w.Sample.Period}
+		if !w.Track {
+			continue
 		}
-		if r.to = len(w.Frames); w.Track {
-			out.sps = append(out.sps, make([]uint64, r.to-r.from)...)
-			if it.IsSample() && len(w.Steps) == r.to-r.User {
-				for i := range w.Steps {
-					out.sps[r.User+i] = w.Steps[i].Core.SP
-				}
+		out.sps = append(out.sps, make([]uint64, len(w.Frames))...)
+		if len(w.Steps) == len(w.Frames)-outcome.User {
+			for j := range w.Steps {
+				out.sps[from+outcome.User+j] = w.Steps[j].Core.SP
 			}
 		}
-		out.results = append(out.results, r)
 	}
-	out.frames = w.Frames
 }
 
 // A counter counts one recording.

@@ -18,7 +18,7 @@ func (w *Walker) chainEnd(last *dwarfunwind.Entry) frame.End {
 	switch end := last.Rule.End(); {
 	case end == frame.Root || end == frame.GoSystemStack || end == frame.NoBinary:
 		return end
-	case w.rootAt == 0 && w.quickShape(last) == Framed:
+	case w.MarkedAt == 0 && w.quickShape(last) == Framed:
 		return frame.Corrupt // the code does keep a frame record
 	}
 	return frame.NoFramePointer
@@ -42,15 +42,15 @@ func (w *Walker) recordedChain(chains perfdata.Chains) frame.End {
 	}
 	distance, atLimit := back(arch), chain.Len()+chains.Kernel.Len() >= chainLimit(w.in.Record.Event)
 
-	if lr, ok := w.sampled.Get(frame.ARM64.ABI().LR); ok && arch == frame.ARM64 && w.shape(last.ID) == Frameless &&
+	if lr := w.sampled.LR; lr != 0 && arch == frame.ARM64 && w.shape(last.ID) == Frameless &&
 		w.facts[last.ID].inLR && method == Auto {
-		if caller := w.entry(lr&w.mask-distance, Return); caller != nil {
+		if caller := w.entry(lr&w.Mask-distance, Return); caller != nil {
 			w.push(caller)
 			last = caller
 		}
 	}
 	for i := 1; i < chain.Len(); i++ {
-		e := w.entry(chain.At(i)&w.mask-distance, Return)
+		e := w.entry(chain.At(i)&w.Mask-distance, Return)
 		if e == nil || last.Rule.End() == frame.Root {
 			atLimit = false
 			break
@@ -67,7 +67,7 @@ func (w *Walker) recordedChain(chains perfdata.Chains) frame.End {
 		}
 		if method == Auto && w.quickShape(last) > Framed {
 			// Code without a frame record may have had anything in the register.
-			if w.rootAt == len(w.Frames) || !w.followsCall(e) {
+			if w.MarkedAt == len(w.Frames) || !w.followsCall(e) {
 				return frame.NoFramePointer
 			}
 			w.repair(last.ID, e.ID)
@@ -125,7 +125,7 @@ func (w *Walker) branchStack(chain perfdata.Words, inKernel bool) frame.End {
 // plainChain follows frame pointers through the stack copy as a kernel would, looking at no code.
 // 32-bit ARM has no one layout, so there each binary's own is used.
 func (w *Walker) plainChain() frame.End {
-	e := w.entry(w.core.PC, Exact)
+	e := w.entry(w.Core.PC, Exact)
 	if e == nil {
 		return w.unmapped()
 	}
@@ -135,7 +135,7 @@ func (w *Walker) plainChain() frame.End {
 	}
 	for {
 		if w.push(e); w.Track {
-			w.Steps = append(w.Steps, Step{Site: e.ID, Core: w.core})
+			w.Steps = append(w.Steps, Step{Site: e.ID, Core: w.Core})
 		}
 		if e.Rule.End() == frame.Root {
 			return frame.Root
@@ -143,7 +143,7 @@ func (w *Walker) plainChain() frame.End {
 		if w.arch == frame.ARM {
 			layout = cmp.Or(w.layoutOf(w.sites.At(e.ID).Module), layout)
 		}
-		if end := layout.Step(&w.core, &w.stack); end == frame.NoFramePointer {
+		if end := layout.Step(&w.Core, &w.Stack); end == frame.NoFramePointer {
 			return w.chainEnd(e)
 		} else if end != frame.Continue {
 			if e.Rule.End() == frame.GoSystemStack {
@@ -151,7 +151,7 @@ func (w *Walker) plainChain() frame.End {
 			}
 			return end
 		}
-		caller := w.returnSite(w.core.PC)
+		caller := w.returnSite(w.Core.PC)
 		if caller == nil {
 			return w.chainEnd(e)
 		}

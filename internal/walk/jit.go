@@ -29,11 +29,11 @@ func (w *Walker) stepByChain() frame.End {
 	layout := &fpwalk.Layouts(w.arch)[0]
 	if !w.chained { // the chain needs no rules, so the waits for its sites can overlap
 		w.chained = true
-		for ahead := w.core; layout.Step(&ahead, &w.stack) == frame.Continue; {
-			w.prefetchSite(ahead.PC&w.mask-back(w.arch), Return)
+		for ahead := w.Core; layout.Step(&ahead, &w.Stack) == frame.Continue; {
+			w.prefetchSite(ahead.PC&w.Mask-w.Back, Return)
 		}
 	}
-	end := layout.Step(&w.core, &w.stack)
+	end := layout.Step(&w.Core, &w.Stack)
 	if end == frame.Continue {
 		if w.fullFromCore(len(w.Frames)); layout.CallerSP == 0 {
 			w.pending |= markLoose

@@ -18,7 +18,7 @@ func (w *Walker) Shape(id uint32) Shape { return w.quickShape(w.sites.entryOf(id
 // Strayed reports whether the last walk, which must have been tracked, ended
 // on a return address that is not code. A kernel would have recorded it.
 func (w *Walker) Strayed() bool {
-	return len(w.Steps) > 0 && w.core.SP != w.Steps[len(w.Steps)-1].Core.SP && w.core.PC != 0
+	return len(w.Steps) > 0 && w.Core.SP != w.Steps[len(w.Steps)-1].Core.SP && w.Core.PC != 0
 }
 
 // FunctionOf returns a site that is the same for all calls in one function.

@@ -45,6 +45,6 @@ func (w *Walker) prefetchSite(addr uint64, kind SiteKind) {
 // noteDepth keeps a fading maximum of how far into the copy walks go, leaving out large frames.
 func (w *Walker) noteDepth() {
 	const perFrame = 4 * cacheLine
-	used := min(w.core.SP-w.stack.Base, uint64(len(w.Frames)-w.user)*perFrame)
+	used := min(w.Core.SP-w.Stack.Base, uint64(len(w.Frames)-w.user)*perFrame)
 	w.depth = max(used+cacheLine, w.depth-w.depth/16)
 }

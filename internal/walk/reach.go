@@ -18,7 +18,7 @@ const (
 
 // returnSite returns the site of a return address, or nil if it is not executable.
 func (w *Walker) returnSite(ra uint64) *dwarfunwind.Entry {
-	return w.entry(ra&w.mask-back(w.arch), Return)
+	return w.entry(ra&w.Mask-w.Back, Return)
 }
 
 // reach says whether the call before a return address could have reached a site's function.

@@ -13,10 +13,10 @@ func (w *Walker) stepPastRedZone(id uint32) bool {
 	if w.arch != frame.AMD64 || len(w.Frames) != w.user+1 || w.row(id).CFA.How != dwarfunwind.IsExpr {
 		return false
 	}
-	base := w.stack.Base
+	base := w.Stack.Base
 	for at := base; at-base < largestFrame; at += 8 {
-		saved, _ := w.stack.Word(at)
-		ra, ok := w.stack.Word(saved)
+		saved, _ := w.Stack.Word(at)
+		ra, ok := w.Stack.Word(saved)
 		if !ok || saved <= at || saved-base >= largestFrame {
 			continue
 		}

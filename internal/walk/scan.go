@@ -23,7 +23,7 @@ func (w *Walker) scan(id uint32) bool {
 		caller, ok = w.bySearch(id)
 	}
 	if ok {
-		w.core = caller
+		w.Core = caller
 		w.guess |= Scanned
 		w.pending = w.pending&markTrack | markScanned
 		w.fullFromCore(len(w.Frames))
@@ -52,8 +52,8 @@ func (w *Walker) likelyRule(e *dwarfunwind.Entry) *dwarfunwind.Rule {
 
 // byLikelyRule looks where the instructions say that the return address is.
 func (w *Walker) byLikelyRule(id uint32) (frame.Core, bool) {
-	caller := w.core
-	if w.likelyRule(w.sites.entryOf(id)).Step(&caller, &w.stack) != frame.Continue {
+	caller := w.Core
+	if w.likelyRule(w.sites.entryOf(id)).Step(&caller, &w.Stack) != frame.Continue {
 		return caller, false
 	}
 	e := w.returnSite(caller.PC)
@@ -90,7 +90,7 @@ func (w *Walker) bySearch(id uint32) (frame.Core, bool) {
 			gap = gap || e.Rule.End() == frame.NoBinary
 			return false
 		}
-		c := w.fit(e, frame.Core{PC: ra, SP: sp, FP: w.core.FP, AltFP: w.core.AltFP})
+		c := w.fit(e, frame.Core{PC: ra, SP: sp, FP: w.Core.FP, AltFP: w.Core.AltFP})
 		// A call through a pointer with nothing more in its favour is a last resort.
 		settled := c.support == borneOut || c.support == untested && reach == doesReach
 		if c.gap = gap; settled || c.support > best.support {
@@ -99,11 +99,11 @@ func (w *Walker) bySearch(id uint32) (frame.Core, bool) {
 		return settled
 	}
 	// After a call, the link register points into the function itself.
-	e := w.returnSite(w.core.LR)
+	e := w.returnSite(w.Core.LR)
 	done := e != nil && (w.sites.At(e.ID).Module != w.sites.At(id).Module || w.reach(e, id) == doesReach) &&
-		settles(w.core.LR, w.core.SP)
-	for slot := w.core.SP; !done && slot-w.core.SP < maxScan*word; slot += word {
-		ra, ok := w.stack.Word(slot)
+		settles(w.Core.LR, w.Core.SP)
+	for slot := w.Core.SP; !done && slot-w.Core.SP < maxScan*word; slot += word {
+		ra, ok := w.Stack.Word(slot)
 		done = !ok || settles(ra, slot+word)
 	}
 	if best.support != refuted && best.gap {
@@ -130,7 +130,7 @@ func (w *Walker) fit(e *dwarfunwind.Entry, caller frame.Core) (best candidate) {
 		spread = 64
 	case frame.ARM64:
 		align, spread = 16, 1024
-		saved, _ := w.stack.Word(lowest - 2*word)
+		saved, _ := w.Stack.Word(lowest - 2*word)
 		if height, ok := w.recordHeight(e.ID); ok {
 			try(saved-height, saved, 0)
 			try(caller.FP-height, caller.FP, 0)
@@ -141,7 +141,7 @@ func (w *Walker) fit(e *dwarfunwind.Entry, caller frame.Core) (best candidate) {
 		try(sp, caller.FP, caller.AltFP)
 		// The callee may have saved a frame pointer and put the register to other uses.
 		for i := range uint64(maxSaved) {
-			if saved, _ := w.stack.Word(lowest - (i+2)*word); saved-sp < uint64(len(w.stack.Data)) {
+			if saved, _ := w.Stack.Word(lowest - (i+2)*word); saved-sp < uint64(len(w.Stack.Data)) {
 				try(sp, saved, caller.AltFP)
 				try(sp, caller.FP, saved)
 			}
@@ -159,8 +159,8 @@ func (w *Walker) leadsOn(e *dwarfunwind.Entry, core frame.Core) support {
 			return borneOut
 		case rule.End() != frame.Continue:
 			return untested
-		case rule.Step(&core, &w.stack) != frame.Continue:
-			if w.stack.Full && w.stack.Base+uint64(len(w.stack.Data))-core.SP < nearEnd {
+		case rule.Step(&core, &w.Stack) != frame.Continue:
+			if w.Stack.Full && w.Stack.Base+uint64(len(w.Stack.Data))-core.SP < nearEnd {
 				return untested
 			}
 			return refuted

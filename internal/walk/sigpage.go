@@ -26,7 +26,7 @@ func (w *Walker) beforeSigpage(addr uint64, s *span) *span {
 // leaveSigpage steps through the signal frame at SP, if there is one.
 func (w *Walker) leaveSigpage() bool {
 	var row dwarfunwind.Row
-	if w.arch != frame.ARM || !insn.ARMSignalFrame(&w.stack, w.core.SP, &row) {
+	if w.arch != frame.ARM || !insn.ARMSignalFrame(&w.Stack, w.Core.SP, &row) {
 		return false
 	}
 	w.fullFromCore(len(w.Frames))

@@ -12,63 +12,66 @@ func maxDepth(stack *frame.Stack) int { return len(stack.Data)/2 + 16 }
 // signalFrameSize is more than the kernel's signal frame takes, with the largest vector registers.
 const signalFrameSize = 32 << 10
 
-// unwind walks the stack copy. The cache runs through plain frames by itself.
-// Each frame at which it stops comes round this loop, and if need be to careful.
-func (w *Walker) unwind() frame.End {
-	var (
-		caches, core, stack = &w.sites.caches, &w.core, &w.stack
-		distance, mask      = back(w.arch), w.mask
-		addr, kind          = core.PC, Exact
-		at                  = &noSpan
-	)
+// startCopy starts on the stack copy.
+func (w *Walker) startCopy(method Method) frame.End {
+	w.Core, w.fullAt, w.Region.Size = w.sampled, -1, 0
+	if method == Chain {
+		return w.plainChain()
+	}
+	w.aim(Exact)
+	if w.enter() && !w.Track {
+		return frame.Continue
+	}
 	if w.Track {
 		w.pending = markTrack
 	}
-	for {
-		if addr-at.Start >= at.Size {
-			found := w.locate(addr)
-			switch {
-			case found != nil:
-			case len(w.Frames) == w.user:
-				return w.unmapped()
-			case w.secondOpinion():
-				addr = core.PC&mask - distance
-				continue
-			default:
-				return w.astray()
-			}
-			at = found
-		}
-		if kind == Return && w.pending == 0 {
-			w.Frames = caches[Return].Run(w.Frames, core, stack, &at.Region, mask, distance)
-			if addr = core.PC&mask - distance; addr-at.Start >= at.Size {
-				continue
-			}
-		}
-		e := caches[kind].Get(dwarfunwind.Key{Binary: at.Binary, Offset: addr + at.Bias})
-		if e == nil {
-			e = w.sites.add(Site{Module: at.module, Offset: addr + at.Bias, Kind: kind}, &w.adder)
-		}
-		w.Frames = append(w.Frames, e.ID)
+	end := w.advance()
+	w.noteDepth()
+	return end
+}
 
-		if e.Rule.Marks&markRoot != 0 {
-			w.rootAt = len(w.Frames)
+// aim says how the PC of the frame in hand was come by, and so where to look it up.
+func (w *Walker) aim(kind SiteKind) {
+	if w.Addr, w.Cache = w.Core.PC, uint8(kind); kind == Return {
+		w.Addr = w.Core.PC&w.Mask - w.Back
+	}
+}
+
+func (w *Walker) inRegion() bool { return w.Addr-w.Region.Start < w.Region.Size }
+
+// enter moves the walk to the mapping of its frame, if there is one.
+func (w *Walker) enter() bool {
+	s := w.locate(w.Addr)
+	if s != nil {
+		w.Region, w.module = s.Region, s.module
+	}
+	return s != nil
+}
+
+// advance appends the frame in hand and steps on, until the walk ends or the cache can take over.
+func (w *Walker) advance() frame.End {
+	for {
+		switch {
+		case w.inRegion() || w.enter():
+		case len(w.Frames) == w.user:
+			return w.unmapped()
+		case w.secondOpinion():
+			w.aim(Return)
+			continue
+		default:
+			return w.astray()
 		}
+		e := w.site(w.module, dwarfunwind.Key{Binary: w.Region.Binary, Offset: w.Addr + w.Region.Bias}, SiteKind(w.Cache))
+		w.push(e)
 		if e.Rule.Marks&^markRoot|w.pending == 0 && !e.Rule.Signal() {
-			if end := e.Rule.Step(core, stack); end == frame.Root {
+			if end := e.Rule.Step(&w.Core, &w.Stack); end == frame.Continue || end == frame.Root {
+				w.aim(Return)
 				return end
-			} else if end == frame.Continue {
-				addr, kind = core.PC&mask-distance, Return
-				continue
 			}
 		}
-		exact, end := w.careful(e)
-		if end != frame.Continue {
+		kind, end := w.careful(e)
+		if w.aim(kind); end != frame.Continue || w.pending == 0 {
 			return end
-		}
-		at = &noSpan // careful may have reused its slot
-		if addr, kind = core.PC&mask-distance, Return; exact {
-			addr, kind = core.PC, Exact
 		}
 	}
 }
@@ -109,37 +112,37 @@ func (w *Walker) secondOpinion() bool {
 
 // retakeFirstStep leaves the innermost frame by another row than its own.
 func (w *Walker) retakeFirstStep(row *dwarfunwind.Row) bool {
-	w.full, w.fullAt = w.sampled, w.user+1
+	w.fullFromSample(w.user + 1)
 	return w.stepFull(row) == frame.Continue
 }
 
 // stepFull takes a step with all registers, and has the core ones follow.
 func (w *Walker) stepFull(row *dwarfunwind.Row) frame.End {
-	end := row.Step(w.abi, &w.full, &w.stack)
+	end := row.Step(w.abi, &w.full, &w.Stack)
 	if end == frame.Continue {
-		w.core = w.full.Core(w.abi)
+		w.Core = w.full.Core(w.abi)
 	}
 	return end
 }
 
 // careful takes the step from the frame just appended, where the fast way does
-// not apply or has failed. exact says that it leads to an interrupted instruction.
-func (w *Walker) careful(e *dwarfunwind.Entry) (exact bool, end frame.End) {
+// not apply or has failed. It also says what kind of site the step leads to.
+func (w *Walker) careful(e *dwarfunwind.Entry) (kind SiteKind, end frame.End) {
 	rule, before := &e.Rule, w.pending
 	if before&markDoubted != 0 && !w.followsCall(e) {
-		if w.Frames = w.Frames[:len(w.Frames)-1]; w.rootAt > len(w.Frames) {
-			w.rootAt = 0
+		if w.Frames = w.Frames[:len(w.Frames)-1]; w.MarkedAt > len(w.Frames) {
+			w.MarkedAt = 0
 		}
-		return false, frame.NoUnwindInfo
+		return Return, frame.NoUnwindInfo
 	}
 	if w.Track {
-		w.Steps = append(w.Steps, Step{Site: e.ID, Core: w.core, Scanned: before&markScanned != 0})
+		w.Steps = append(w.Steps, Step{Site: e.ID, Core: w.Core, Scanned: before&markScanned != 0})
 	}
 	w.pending = before&markTrack | rule.Marks&(markDoubted|markChain)
 
 	switch {
-	case len(w.Frames)-w.user >= maxDepth(&w.stack):
-		return false, frame.DepthLimit
+	case len(w.Frames)-w.user >= maxDepth(&w.Stack):
+		return Return, frame.DepthLimit
 	case rule.Marks&markChain != 0:
 		end = w.stepByChain()
 	case before&markLoose != 0 && rule.End() == frame.Continue:
@@ -149,41 +152,43 @@ func (w *Walker) careful(e *dwarfunwind.Entry) (exact bool, end frame.End) {
 			end = frame.Continue
 		}
 	case rule.Marks&markRecord != 0:
-		caller := w.core
-		if end = rule.Step(&caller, &w.stack); end == frame.Continue && w.core.FP != caller.SP-2*uint64(w.abi.WordSize) {
+		caller := w.Core
+		if end = rule.Step(&caller, &w.Stack); end == frame.Continue && w.Core.FP != caller.SP-2*uint64(w.abi.WordSize) {
 			end = frame.NoUnwindInfo
 		} else {
-			w.core = caller
+			w.Core = caller
 		}
 	default:
-		end = rule.Step(&w.core, &w.stack)
+		end = rule.Step(&w.Core, &w.Stack)
 	}
 
 	// Inside sigreturn, the kernel may have restored SP but not yet the PC. What was read as a signal frame is then none.
 	if end == frame.Continue && rule.Signal() && len(w.Frames) == w.user+1 && w.in.Record.Mode() == perfdata.Kernel &&
-		w.core.SP-w.stack.Base > signalFrameSize {
-		return false, frame.Corrupt
+		w.Core.SP-w.Stack.Base > signalFrameSize {
+		return Return, frame.Corrupt
 	}
-	if end == frame.Continue {
-		return rule.Signal(), end
+	if end == frame.Continue && rule.Signal() {
+		return Exact, end
+	} else if end == frame.Continue {
+		return Return, end
 	}
 	if end == frame.NoUnwindInfo && isSigpage(w.sites.At(e.ID).Module) && w.leaveSigpage() {
-		return true, frame.Continue
+		return Exact, frame.Continue
 	}
 	if end = w.explain(end); end == frame.Corrupt && w.guess != 0 {
 		end = frame.NoUnwindInfo // the guess is the likelier culprit
 	}
-	if w.Scan && w.rootAt == 0 && (end == frame.NoUnwindInfo || end == frame.NoBinary || end == frame.NoFramePointer) {
+	if w.Scan && w.MarkedAt == 0 && (end == frame.NoUnwindInfo || end == frame.NoBinary || end == frame.NoFramePointer) {
 		if w.scan(e.ID) {
-			return false, frame.Continue
+			return Return, frame.Continue
 		}
 	}
-	return false, end
+	return Return, end
 }
 
 // explain corrects the reason for a failed step where the stack pointer had already left the copy.
 func (w *Walker) explain(end frame.End) frame.End {
-	sp, stack := w.core.SP, &w.stack
+	sp, stack := w.Core.SP, &w.Stack
 	if end != frame.Corrupt && end != frame.CopyFull && end != frame.CopyShort || sp-stack.Base < uint64(len(stack.Data)) {
 		return end
 	}
@@ -203,7 +208,7 @@ func (w *Walker) recoverSP(e *dwarfunwind.Entry) frame.End {
 		if !ok {
 			return frame.NoUnwindInfo
 		}
-		w.core.SP = w.core.FP - height
+		w.Core.SP = w.Core.FP - height
 	}
 	w.fullFromCore(len(w.Frames) - 1)
 	return w.stepByRow(e.ID)
@@ -217,23 +222,28 @@ func (w *Walker) recordHeight(id uint32) (uint64, bool) {
 		row.CFA.Reg == w.abi.SP && record.How == dwarfunwind.AtCFA && w.shape(id) == Framed
 }
 
+func (w *Walker) fullFromSample(index int) {
+	w.Sample.UserRegs(w.kernel, &w.full)
+	w.fullAt = index
+}
+
 // fullFromCore forgets all other registers, for a frame that was reached by a step with no row.
 func (w *Walker) fullFromCore(index int) {
 	w.full.Known, w.fullAt = 0, index
-	w.full.Set(w.abi.PC, w.core.PC)
-	w.full.Set(w.abi.SP, w.core.SP)
-	w.full.Set(w.abi.FP, w.core.FP)
-	w.full.Set(w.abi.AltFP, w.core.AltFP)
+	w.full.Set(w.abi.PC, w.Core.PC)
+	w.full.Set(w.abi.SP, w.Core.SP)
+	w.full.Set(w.abi.FP, w.Core.FP)
+	w.full.Set(w.abi.AltFP, w.Core.AltFP)
 }
 
 // stepByRow serves the rare rule that needs any register. It first takes the
 // steps since the last such rule again, this time with all registers.
 func (w *Walker) stepByRow(id uint32) frame.End {
 	if w.fullAt < 0 {
-		w.full, w.fullAt = w.sampled, w.user
+		w.fullFromSample(w.user)
 	}
 	for ; w.fullAt < len(w.Frames)-1; w.fullAt++ {
-		if end := w.row(w.Frames[w.fullAt]).Step(w.abi, &w.full, &w.stack); end != frame.Continue {
+		if end := w.row(w.Frames[w.fullAt]).Step(w.abi, &w.full, &w.Stack); end != frame.Continue {
 			return end
 		}
 	}

@@ -43,17 +43,11 @@ type Step struct {
 	Scanned bool // it was found by scanning
 }
 
-// A Walker walks samples for one goroutine. Once its caches are warm it does not allocate.
+// A Walker walks samples for one goroutine, several side by side. Once its caches are warm it does not allocate.
 type Walker struct {
-	// Frames has the site ids of the stacks walked, each with its innermost first.
-	// The owner empties it.
-	Frames []uint32
-	// Sample is the sample that was last loaded.
-	Sample perfdata.Sample
-	// Steps has the user frames of the last walk of a stack copy, if Track is set.
-	Steps []Step
+	*lane // the sample in hand
 
-	Track    bool
+	Track    bool // keep Steps
 	Scan     bool // guess where nothing else gives the next frame
 	NoKernel bool
 
@@ -61,26 +55,14 @@ type Walker struct {
 	kernel frame.Arch // the recording's
 	onX86  bool
 
-	// The sample in hand.
-	in      *Input
-	arch    frame.Arch // its task's, if it has registers
-	abi     *frame.ABI
-	sampled frame.Regs
-	stack   frame.Stack
-	mask    uint64 // strips a return address's signature
+	// The first lanes, as many as are busy, have walks under way.
+	lanes   [numLanes]*lane
+	running [numLanes]*dwarfunwind.Lane // the same
+	busy    int
+	turn    int
+	caches  [2]*dwarfunwind.Cache // by kind of site
 
-	// The walk in hand.
-	core    frame.Core
-	user    int // where its frames start
-	rootAt  int // the length of Frames at the last root, or 0
-	guess   Guess
-	chained bool  // it has followed a frame pointer
-	pending uint8 // the marks of the step that led to this frame
-	// All registers of the frame at index fullAt. They are brought forward only when a rule needs them.
-	full   frame.Regs
-	fullAt int
-
-	depth     uint64 // see Prefetch
+	depth     uint64 // see noteDepth
 	adder     adder
 	spans     [1 << spanBits]span
 	facts     []facts // by site id
@@ -93,57 +75,148 @@ type Walker struct {
 	layouts   map[*module.Module]*fpwalk.Layout
 }
 
+// numLanes is how many samples are walked side by side.
+const numLanes = 4
+
+// A lane is one sample and its walk. Its Frames has site ids, the innermost
+// first. Only roots are passed with Marks, so MarkedAt is just past the last root, or 0.
+type lane struct {
+	dwarfunwind.Lane
+	Tag    int // see Start
+	Sample perfdata.Sample
+	Stack  frame.Stack
+	// Steps has the user frames of the last walk of the stack copy, if Track is set.
+	Steps []Step
+
+	in      *Input
+	whole   bool       // the sample could be decoded
+	hasCopy bool       // see HasCopy
+	arch    frame.Arch // its task's, if it has registers
+	abi     *frame.ABI
+	sampled frame.Core
+
+	end     frame.End
+	module  *module.Module // of Region
+	user    int            // where the user frames start
+	guess   Guess
+	chained bool  // it has followed a frame pointer
+	pending uint8 // the marks of the step that led to this frame
+	// All registers of the frame at index fullAt. They are brought forward only when a rule needs them.
+	fullAt int
+	full   frame.Regs
+}
+
 // NewWalker returns a walker for a recording whose kernel has the given architecture.
 func (s *Sites) NewWalker(kernel frame.Arch) *Walker {
-	return &Walker{
+	w := &Walker{
 		sites: s, kernel: kernel, onX86: kernel == frame.AMD64 || kernel == frame.I386,
 		rows: map[uint32]*dwarfunwind.Row{}, repairs: map[[2]uint32]uint32{},
 		opinions: map[uint32]*dwarfunwind.Row{}, likely: map[uint32]*dwarfunwind.Rule{},
 		functions: map[function]uint32{}, reached: map[[2]uint32]reach{}, layouts: map[*module.Module]*fpwalk.Layout{},
 	}
+	for i := range w.lanes {
+		w.lanes[i] = new(lane)
+		w.running[i] = &w.lanes[i].Lane
+	}
+	w.caches = [...]*dwarfunwind.Cache{Return: &s.caches[Return], Exact: &s.caches[Exact]}
+	return w
 }
 
-// Load decodes a sample, which must stay in place while it is walked, and reports whether it is whole.
-func (w *Walker) Load(in *Input) bool {
-	w.in, w.arch = in, frame.UnknownArch
-	if !in.Record.Sample(&w.Sample) {
-		return false
+// Load decodes a sample and takes it in hand. It must stay in place while it is walked.
+func (w *Walker) Load(in *Input) {
+	l := w.lanes[w.busy]
+	w.lane, l.in, l.arch, l.hasCopy = l, in, frame.UnknownArch, false
+	l.Frames, l.user = l.Frames[:0], 0
+	if l.whole = in.Record.Type == perfdata.RecordSample && in.Record.Sample(&l.Sample); !l.whole {
+		l.Sample = perfdata.Sample{Period: in.Record.Event.Period} // its own could be anything
 	}
-	w.arch = w.Sample.UserRegs(w.kernel, &w.sampled)
-	w.abi, w.mask = w.arch.ABI(), math.MaxUint64
+	l.arch, l.hasCopy = l.Sample.UserCore(w.kernel, &l.sampled)
+	l.hasCopy = l.hasCopy && in.Record.Event.Has(perfdata.SampleStackUser)
+	l.abi, l.Mask, l.Back = l.arch.ABI(), math.MaxUint64, back(l.arch)
 	if w.kernel == frame.ARM64 {
-		w.mask = in.Space.AddressMask
+		l.Mask = in.Space.AddressMask
 	}
-	sp, _ := w.sampled.Get(w.abi.SP)
-	w.stack = frame.Stack{Base: sp, Data: w.Sample.Stack, WordSize: w.abi.WordSize, Full: w.Sample.StackFull}
-	return true
+	l.Stack.Base, l.Stack.Data, l.Stack.WordSize, l.Stack.Full = l.sampled.SP, l.Sample.Stack, l.abi.WordSize, l.Sample.StackFull
 }
 
-// HasCopy reports whether the loaded sample has user registers and came with a copy of the stack, however short.
-func (w *Walker) HasCopy() bool {
-	if w.arch == frame.UnknownArch || !w.in.Record.Event.Has(perfdata.SampleStackUser) {
-		return false
-	}
-	need := uint64(1)<<w.abi.PC | 1<<w.abi.SP
-	return w.sampled.Known&need == need
+// HasCopy reports whether the sample has user registers and came with a copy of the stack, however short.
+func (w *Walker) HasCopy() bool { return w.hasCopy }
+
+// Registers returns the sample's user registers and their architecture.
+func (w *Walker) Registers() (arch frame.Arch, regs frame.Regs) {
+	return w.Sample.UserRegs(w.kernel, &regs), regs
 }
 
-// Registers returns the loaded sample's user registers and stack copy.
-func (w *Walker) Registers() (frame.Arch, *frame.Regs, *frame.Stack) {
-	return w.arch, &w.sampled, &w.stack
+// Start starts to walk a sample, and gives that walk a tag. It reports whether this
+// or another walk has ended, which is then in hand. Its Frames have the kernel's first.
+func (w *Walker) Start(in *Input, tag int) bool {
+	w.Load(in)
+	if w.Tag, w.end = tag, w.start(); w.end != frame.Continue {
+		return true
+	}
+	w.SetStack(&w.Stack)
+	w.busy++
+	return w.busy == numLanes && w.Finish()
 }
 
-// Walk appends a sample's stack to Frames, kernel frames first.
-func (w *Walker) Walk(in *Input) Outcome {
-	if !w.Load(in) {
-		w.Sample.Period = in.Record.Event.Period // its own could be anything
-		return Outcome{End: frame.BadSample, User: len(w.Frames)}
+// Finish goes on until a walk ends, which is then in hand. It reports false if none is under way.
+// The cache takes the walks through plain frames by itself, and advance past each other one.
+func (w *Walker) Finish() bool {
+	for i := w.turn; w.busy > 0; {
+		var e *dwarfunwind.Entry
+		i, e = dwarfunwind.RunLanes(&w.caches, w.running[:w.busy], min(i, w.busy-1), markRoot)
+		switch w.lane = w.lanes[i]; {
+		case e != nil && e.Rule.End() == frame.Root:
+			w.push(e)
+			w.end = frame.Root
+		case !w.inRegion() && w.enter():
+			continue
+		default:
+			if w.end = w.advance(); w.end == frame.Continue {
+				continue
+			}
+		}
+		w.noteDepth()
+		w.busy, w.turn = w.busy-1, i
+		w.lanes[i], w.lanes[w.busy] = w.lanes[w.busy], w.lane
+		w.running[i], w.running[w.busy] = w.running[w.busy], &w.Lane
+		return true
 	}
-	mode, event, sample := in.Record.Mode(), in.Record.Event, &w.Sample
+	return false
+}
+
+// Outcome says how the walk in hand went.
+func (w *Walker) Outcome() Outcome {
+	if w.MarkedAt > 0 && len(w.Frames)-w.MarkedAt <= rootDepth {
+		w.end = frame.Root
+	}
+	return Outcome{End: w.end, Guess: w.guess, User: w.user}
+}
+
+// Unwind replaces the user frames of the sample in hand with those that a method finds in its stack copy.
+func (w *Walker) Unwind(method Method) Outcome {
+	w.Frames = w.Frames[:w.user]
+	w.begin()
+	for w.end = w.startCopy(method); w.end == frame.Continue; {
+		w.end = w.advance()
+	}
+	return w.Outcome()
+}
+
+// start walks the sample in hand until it ends, or the cache can take over.
+func (w *Walker) start() frame.End {
+	if w.begin(); !w.whole {
+		return frame.BadSample
+	}
+	in, sample := w.in, &w.Sample
+	mode, event := in.Record.Mode(), in.Record.Event
 	if event.IsOffCPU() {
 		if wait, ok := sample.OffCPU(); ok {
 			sample.Callchain, sample.Period, mode = wait.Callchain, wait.Nanoseconds, perfdata.User
 		}
+	}
+	if mode == perfdata.User && len(sample.Callchain) == 0 && w.hasCopy {
+		return w.startCopy(w.sites.method) // the common case, which needs none of the rest
 	}
 	chains := sample.Chains(mode)
 	if chains.Deferred {
@@ -152,61 +225,36 @@ func (w *Walker) Walk(in *Input) Outcome {
 	if mode.IsGuest() || mode == perfdata.Hypervisor {
 		// The registers and the user chain are those of the host's process.
 		w.Frames = append(w.Frames, w.sites.entry(Site{Module: w.sites.foreign, Kind: Function}).ID)
-		return Outcome{End: frame.Root, User: len(w.Frames)}
+		w.user = len(w.Frames)
+		return frame.Root
 	}
 	inKernel := mode == perfdata.Kernel
 	if !w.NoKernel {
 		w.kernelFrames(chains.Kernel, inKernel)
 	}
-
-	w.begin()
-	var end frame.End
-	switch {
-	case w.HasCopy() && (len(sample.Stack) > 0 || chains.User.Len() < 2):
-		return w.Unwind(w.sites.method)
+	switch w.user = len(w.Frames); {
+	case w.hasCopy && (len(sample.Stack) > 0 || chains.User.Len() < 2):
+		return w.startCopy(w.sites.method)
 	case event.LBRStacks:
-		end = w.branchStack(chains.User, inKernel)
+		return w.branchStack(chains.User, inKernel)
 	case chains.User.Len() > 0:
-		end = w.recordedChain(chains)
+		return w.recordedChain(chains)
 	case !inKernel && event.Has(perfdata.SampleIP):
-		end = w.leafOnly(sample.IP)
-	case inKernel && !chains.Deferred && (event.UserChains || event.Has(perfdata.SampleRegsUser)) && chains.Kernel.Len() > 0:
-		end = frame.Root // a kernel thread, or a task that is giving up its memory
-		if chains.Kernel.Len() >= chainLimit(event) {
-			end = frame.ChainLimit
-		}
-	default:
-		end = frame.NoCallGraph
+		return w.leafOnly(sample.IP)
+	case !inKernel || chains.Deferred || chains.Kernel.Len() == 0 || !event.UserChains && !event.Has(perfdata.SampleRegsUser):
+		return frame.NoCallGraph
+	case chains.Kernel.Len() >= chainLimit(event):
+		return frame.ChainLimit
 	}
-	return w.outcome(end)
-}
-
-// Unwind appends the user frames that a method finds in the loaded sample's stack copy.
-func (w *Walker) Unwind(method Method) Outcome {
-	w.begin()
-	w.core = w.sampled.Core(w.abi)
-	if method == Chain {
-		return w.outcome(w.plainChain())
-	}
-	w.fullAt = -1
-	end := w.unwind()
-	w.noteDepth()
-	return w.outcome(end)
+	return frame.Root // a kernel thread, or a task that is giving up its memory
 }
 
 func (w *Walker) begin() {
-	w.user, w.rootAt, w.guess, w.pending, w.chained, w.Steps = len(w.Frames), 0, 0, 0, false, w.Steps[:0]
+	w.MarkedAt, w.guess, w.pending, w.chained, w.Steps = 0, 0, 0, false, w.Steps[:0]
 }
 
 // rootDepth is how many frames can lie beyond a root: those of libc and the program's entry.
 const rootDepth = 4
-
-func (w *Walker) outcome(end frame.End) Outcome {
-	if w.rootAt > 0 && len(w.Frames)-w.rootAt <= rootDepth {
-		end = frame.Root
-	}
-	return Outcome{End: end, Guess: w.guess, User: w.user}
-}
 
 // A span is a mapping as the walk uses it.
 type span struct {
@@ -216,9 +264,6 @@ type span struct {
 }
 
 const spanBits = 6
-
-// noSpan holds no address.
-var noSpan span
 
 // spanOf returns the slot in which the mapping of an address is kept.
 func (w *Walker) spanOf(addr uint64) *span {
@@ -254,16 +299,20 @@ func (w *Walker) entry(addr uint64, kind SiteKind) *dwarfunwind.Entry {
 	if s == nil {
 		return nil
 	}
-	if e := w.sites.caches[kind].Get(dwarfunwind.Key{Binary: s.Binary, Offset: addr + s.Bias}); e != nil {
-		return e
-	}
-	return w.sites.add(Site{Module: s.module, Offset: addr + s.Bias, Kind: kind}, &w.adder)
+	return w.site(s.module, dwarfunwind.Key{Binary: s.Binary, Offset: addr + s.Bias}, kind)
 }
 
-// push appends a frame that no rule will be applied to.
+// site returns a site of a module, adding it if it is new.
+func (w *Walker) site(m *module.Module, key dwarfunwind.Key, kind SiteKind) *dwarfunwind.Entry {
+	if e := w.sites.caches[kind].Get(key); e != nil {
+		return e
+	}
+	return w.sites.add(Site{Module: m, Offset: key.Offset, Kind: kind}, &w.adder)
+}
+
 func (w *Walker) push(e *dwarfunwind.Entry) {
 	if w.Frames = append(w.Frames, e.ID); e.Rule.Marks&markRoot != 0 {
-		w.rootAt = len(w.Frames)
+		w.MarkedAt = len(w.Frames)
 	}
 }
 
@@ -300,13 +349,9 @@ func (w *Walker) kernelFrames(chain perfdata.Words, inKernel bool) {
 }
 
 func (w *Walker) kernelFrame(addr uint64, kind SiteKind) {
-	site := Site{Module: w.in.Kernel.Fallback, Offset: addr, Kind: kind}
+	code := w.in.Kernel.Fallback
 	if m := w.in.Kernel.Map.Find(addr); m != nil {
-		site.Module = m.Module
+		code = m.Module
 	}
-	e := w.sites.caches[kind].Get(site.key())
-	if e == nil {
-		e = w.sites.add(site, &w.adder)
-	}
-	w.Frames = append(w.Frames, e.ID)
+	w.Frames = append(w.Frames, w.site(code, dwarfunwind.Key{Binary: code.ID, Offset: addr}, kind).ID)
 }

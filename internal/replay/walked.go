@@ -1,0 +1,28 @@
+package replay
+
+import (
+	"iter"
+
+	"github.com/perfunwind/perfunwind/internal/walk"
+)
+
+// Walked yields the index of each of a batch's items, in the order in which their walks
+// end, while the walker has that walk in hand. An item that is not a sample has no frames.
+func Walked(items []Item, w *walk.Walker) iter.Seq[int] {
+	const ahead = 2
+	return func(yield func(int) bool) {
+		for i := range items {
+			if i+2*ahead < len(items) {
+				w.PrefetchFields(&items[i+2*ahead].Input)
+			}
+			if i+ahead < len(items) {
+				w.PrefetchFrames(&items[i+ahead].Input)
+			}
+			if w.Start(&items[i].Input, i) && !yield(w.Tag) {
+				return
+			}
+		}
+		for w.Finish() && yield(w.Tag) {
+		}
+	}
+}
