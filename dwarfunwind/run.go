@@ -76,7 +76,11 @@ func RunLanes(caches *[2]*Cache, lanes []*Lane, i int, pass uint8) (int, *Entry)
 		l.MarkedAt, l.Core.SP, l.Core.LR, l.Cache = marked, cfa, 0, 0
 		l.Core.PC = load(&words[ra]) & l.wordMask
 		l.Addr = l.Core.PC&l.Mask - l.Back
-		l.Core.FP = choose(r.flags/savesFP&1, load(&words[fp])&l.wordMask, l.Core.FP)
+		saved, kept := load(&words[fp])&l.wordMask, l.Core.FP
+		if r.flags&savesFP != 0 {
+			kept = saved
+		}
+		l.Core.FP = kept
 		if i++; i == len(lanes) {
 			i = 0
 		}

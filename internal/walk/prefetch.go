@@ -32,13 +32,13 @@ func (w *Walker) PrefetchFrames(in *Input) {
 	if ip := in.Record.IP(); in.Record.Mode() == perfdata.Kernel {
 		w.sites.caches[Exact].Prefetch(dwarfunwind.Key{Binary: in.Kernel.Fallback.ID, Offset: ip})
 	} else {
-		w.prefetchSite(ip, Exact)
+		w.prefetchSite(in, ip, Exact)
 	}
 }
 
 // prefetchSite takes the address to be in the last mapping that had its slot. If not, little is lost.
-func (w *Walker) prefetchSite(addr uint64, kind SiteKind) {
-	s := w.spanOf(addr)
+func (w *Walker) prefetchSite(in *Input, addr uint64, kind SiteKind) {
+	s := w.spanOf(in.Space, addr)
 	w.sites.caches[kind].Prefetch(dwarfunwind.Key{Binary: s.Binary, Offset: addr + s.Bias})
 }
 

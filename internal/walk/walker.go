@@ -263,17 +263,17 @@ type span struct {
 	space              *space.Space
 }
 
-const spanBits = 6
+const spanBits = 9
 
 // spanOf returns the slot in which the mapping of an address is kept.
-func (w *Walker) spanOf(addr uint64) *span {
-	return &w.spans[uint32(addr>>18)*0x9e3779b1>>(32-spanBits)]
+func (w *Walker) spanOf(in *space.Space, addr uint64) *span {
+	return &w.spans[(uint32(addr>>18)+in.Seed)*0x9e3779b1>>(32-spanBits)]
 }
 
 // locate returns the mapping of an address, or nil. A few probes of a small
 // table, keyed by the address space's version, spare most searches.
 func (w *Walker) locate(addr uint64) *span {
-	s := w.spanOf(addr)
+	s := w.spanOf(w.in.Space, addr)
 	if s.space == w.in.Space && addr-s.Start < s.Size {
 		return s
 	}
