@@ -89,6 +89,7 @@ func FuzzLookup(f *testing.F) {
 			Alt: func(string, []byte) *elffile.File { return companion },
 			DWP: func() *elffile.File { return companion },
 		})
+		d.streamed = which >= 128
 		d.Warm()
 		d.Lookup(s.addrs, true, 1)
 		if err := d.Err(); err != nil && strings.Contains(err.Error(), "internal error") {

@@ -45,9 +45,9 @@ type Data struct {
 	dwp        func() *dwpIndex // nil if there is none
 	code       codeBounds
 
-	unitSpans  func() []unitSpan // from .debug_aranges
-	otherSpans func() []unitSpan // of the units that it leaves out
-	lookedUp   atomic.Bool
+	unitSpans func() []unitSpan // from .debug_aranges
+	streamed  bool              // see unitStream
+	lookedUp  atomic.Bool
 
 	mu       sync.Mutex
 	err      error
@@ -64,22 +64,24 @@ func New(f *elffile.File, c Companions) *Data {
 	d.alt = sync.OnceValue(d.openAlt)
 	d.dwp = sync.OnceValue(d.openDWP)
 	d.unitSpans = sync.OnceValue(d.readAranges)
-	d.otherSpans = sync.OnceValue(d.readUnlistedUnits)
+	d.streamed = d.main.info.source.Compressed() && d.main.info.size > largestHeld
 	return d
 }
 
 // Warm does ahead of time what any lookup is likely to need. It gives up once
 // Lookup is called, which knows better what is needed.
 func (d *Data) Warm() {
-	if d == nil {
+	if d == nil || d.streamed { // beside a stream there is time for the rest, and more memory than during the walk
 		return
 	}
 	const step = 256 << 10
 	d.fail(0, work.Guard(func() {
-		if len(d.unitSpans()) == 0 {
-			d.otherSpans()
-		}
 		o := d.main
+		if len(d.unitSpans()) == 0 {
+			for _, offset := range o.unitStarts(o.info.size) {
+				o.unitAt(offset).load()
+			}
+		}
 		for _, s := range []section{o.abbrev, o.str, o.lineStr, o.rnglists, o.ranges, o.info, o.line} {
 			for n := uint64(0); n < s.size && !d.lookedUp.Load(); n += step {
 				if uint64(len(s.prefix(n+step))) < n {
@@ -101,7 +103,18 @@ func (d *Data) Lookup(addrs []uint64, inlines bool, jobs int) [][]Frame {
 	}
 	d.lookedUp.Store(true)
 	var queries []*query
-	d.fail(0, work.Guard(func() { queries = d.queriesByUnit(addrs) }))
+	d.fail(0, work.Guard(func() {
+		r := d.newRouter(addrs)
+		if !d.streamed {
+			queries = r.routeAll()
+			return
+		}
+		d.answerStreaming(r, jobs, func(q *query) {
+			q.findCalls()
+			q.findLines()
+			q.makeFrames(frames, inlines)
+		})
+	}))
 	d.inflateFor(queries, jobs)
 	// Lines and entries are separate tasks, since LTO can put a whole program in one unit.
 	d.fail(0, work.Each(jobs, 2*len(queries), func(i int) {

@@ -145,6 +145,19 @@ func TestAnswersDependOnlyOnTheAddress(t *testing.T) {
 	}
 }
 
+func TestStreamingHoldsNoUnitThatIsNotReferredTo(t *testing.T) {
+	t.Parallel()
+	d := open(t, build(t, "clang -gz=zlib"+inC)) // with no .debug_aranges
+	d.streamed = true
+	d.Warm()
+	if found := names(t, d); !found["main"] || !found["second"] {
+		t.Errorf("found only %v", found)
+	}
+	if held := len(d.main.info.prefix(0)); held > 0 {
+		t.Errorf("%d bytes are held", held)
+	}
+}
+
 func TestMissingCompanionsLeaveLines(t *testing.T) {
 	for want, script := range map[string]string{
 		"split debug file out-first.dwo not found":             "gcc -gsplit-dwarf" + inC + "; rm out-first.dwo",

@@ -16,9 +16,12 @@ type value struct {
 	form uint16
 }
 
+// longLength stands in the place of a length that follows in 64 bits.
+const longLength = 0xffffffff
+
 // readLength reads an initial length, which also tells 32-bit from 64-bit DWARF.
 func readLength(c *cursor.Cursor) (length uint64, offsetSize uint8) {
-	if length = uint64(c.U32()); length == 0xffffffff {
+	if length = uint64(c.U32()); length == longLength {
 		return c.U64(), 8
 	}
 	return length, 4

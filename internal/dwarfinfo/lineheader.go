@@ -1,7 +1,6 @@
 package dwarfinfo
 
 import (
-	"errors"
 	"fmt"
 	"path"
 
@@ -43,7 +42,7 @@ func (t *lineTable) readHeader() error {
 	var c cursor.Cursor
 	t.data, c, t.offsetSize = u.object.line.record(u.root.number(fieldStmtList))
 	if !c.OK() {
-		return errors.New("runs past the end of its section")
+		return errPastEnd
 	}
 	t.version, t.addrSize, t.compDir = c.U16(), u.addrSize, u.text(&u.root, fieldCompDir)
 	if t.version < 2 || t.version > 5 {

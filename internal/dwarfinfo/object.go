@@ -1,6 +1,7 @@
 package dwarfinfo
 
 import (
+	"errors"
 	"slices"
 	"sync"
 
@@ -32,6 +33,11 @@ func (s section) all() []byte { return s.prefix(s.size) }
 
 // at returns a cursor over the whole section, at offset.
 func (s section) at(offset uint64) cursor.Cursor { return cursor.At(s.all(), offset) }
+
+var errPastEnd = errors.New("runs past the end of its section")
+
+// isPadding reports whether a record is only zeros that a linker put between two others.
+func isPadding(record []byte) bool { return len(record) == 4 }
 
 // record returns a cursor over the record at offset that starts with its
 // length, placed after the length. It inflates the section no further.
@@ -102,7 +108,7 @@ func (o *object) unitStarts(offset uint64) []uint64 {
 	defer o.scanMu.Unlock()
 	for o.scanned <= offset && o.scanned < o.info.size {
 		data, c, _ := o.info.record(o.scanned)
-		if c.Len() > 0 || !c.OK() { // a linker may pad with zeros
+		if !isPadding(data) {
 			o.starts = append(o.starts, o.scanned)
 		}
 		if o.scanned += uint64(len(data)); !c.OK() {
@@ -110,6 +116,13 @@ func (o *object) unitStarts(offset uint64) []uint64 {
 		}
 	}
 	return o.starts
+}
+
+// hasScanned reports whether unitStarts has read past offset.
+func (o *object) hasScanned(offset uint64) bool {
+	o.scanMu.Lock()
+	defer o.scanMu.Unlock()
+	return o.scanned > offset
 }
 
 // unitAround returns the unit that holds offset, if it can be read.

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -180,6 +181,10 @@ func compare(t *testing.T, binary, reference string, limit uint64) [][]Frame {
 	got, want := d.Lookup(addrs, true, 4), symbolize(t, reference, addrs)
 	if err := d.Err(); err != nil {
 		t.Error(err)
+	}
+	streamed := open(t, binary)
+	if streamed.streamed = true; !reflect.DeepEqual(streamed.Lookup(addrs, true, 2), got) || streamed.Err() != nil {
+		t.Errorf("streaming the units gives other frames (error: %v)", streamed.Err())
 	}
 	wrong := 0
 	for i, addr := range addrs {

@@ -8,8 +8,8 @@ import (
 	"github.com/perfunwind/perfunwind/internal/cursor"
 )
 
-// A unit is a compilation, partial or type unit. All but its object and offset
-// are set by load. Positions in a unit count from its first byte.
+// A unit is a compilation, partial or type unit. All but its object, its offset
+// and, if it was streamed, its data are set by load. Positions in a unit count from its first byte.
 type unit struct {
 	object *object
 	offset uint64
@@ -48,10 +48,12 @@ func (u *unit) load() bool {
 }
 
 func (u *unit) readHeader() error {
-	var c cursor.Cursor
-	u.data, c, u.offsetSize = u.object.info.record(u.offset)
-	if !c.OK() {
-		return errors.New("runs past the end of its section")
+	if u.data == nil {
+		u.data, _, _ = u.object.info.record(u.offset)
+	}
+	c := cursor.New(u.data)
+	if _, u.offsetSize = readLength(&c); !c.OK() {
+		return errPastEnd
 	}
 	switch u.version = c.U16(); u.version {
 	case 2, 3, 4:

@@ -1,7 +1,6 @@
 package elffile
 
 import (
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
@@ -11,19 +10,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/klauspost/compress/zlib"
-	"github.com/klauspost/compress/zstd"
-
 	"github.com/perfunwind/perfunwind/internal/cursor"
 )
 
-const (
-	// A compressed section may claim maxInflated bytes, and maxRatio times its
-	// own size, which is the most that deflate can reach.
-	maxInflated = min(8<<30, math.MaxInt/2)
-	maxRatio    = 1032
-	inflateStep = 64 << 10
-)
+const inflateStep = 64 << 10
 
 // A Section is a section whose contents are inflated on demand.
 // A nil Section has no contents.
@@ -36,7 +26,9 @@ type Section struct {
 	Link    uint32
 	Entsize uint64
 
+	file   *File
 	raw    []byte
+	rawAt  int                 // in the file
 	method elf.CompressionType // 0 if not compressed
 
 	mu     sync.Mutex
@@ -62,6 +54,7 @@ func (f *File) newSection(h *elf.SectionHeader) *Section {
 		s.Name, s.method = ".debug_"+name, elf.COMPRESS_ZLIB
 		s.Size = binary.BigEndian.Uint64(c.Bytes(12)[4:])
 	}
+	s.file, s.rawAt = f, int(h.Offset)+c.Pos()
 	s.raw = c.Rest()
 	return s
 }
@@ -103,7 +96,9 @@ func (s *Section) inflateMore() bool {
 	}
 	var err error
 	if s.buffer == nil {
-		err = s.startInflating()
+		if s.stream, err = s.Open(); err == nil {
+			s.buffer = make([]byte, s.Size)
+		}
 	}
 	if filled := s.filled.Load(); err == nil && filled < s.Size {
 		var n int
@@ -114,21 +109,4 @@ func (s *Section) inflateMore() bool {
 		s.err = fmt.Errorf("section %s: %w", s.Name, err)
 	}
 	return err == nil
-}
-
-func (s *Section) startInflating() (err error) {
-	switch {
-	case s.Size > maxInflated || s.Size > max(1<<20, maxRatio*uint64(len(s.raw))):
-		return fmt.Errorf("claims to inflate from %d to %d bytes, which is past the limit", len(s.raw), s.Size)
-	case s.method == elf.COMPRESS_ZLIB:
-		s.stream, err = zlib.NewReader(bytes.NewReader(s.raw))
-	case s.method == elf.COMPRESS_ZSTD:
-		s.stream, err = zstd.NewReader(bytes.NewReader(s.raw), zstd.WithDecoderConcurrency(1))
-	default:
-		err = fmt.Errorf("unknown compression %d", uint32(s.method))
-	}
-	if err == nil {
-		s.buffer = make([]byte, s.Size)
-	}
-	return err
 }
