@@ -7,11 +7,16 @@ import (
 	"io"
 
 	"github.com/perfunwind/perfunwind/internal/mmap"
+	"github.com/perfunwind/perfunwind/internal/prefetch"
 )
 
 const (
 	chunkSize = 1 << 20 // of a stream's buffers; a record is at most 64 KiB
 	spanSize  = 4 << 20 // of a mapped file's pages that are released together
+
+	longRecord   = 1 << 10 // the CPU follows shorter ones by itself
+	headerFields = 128
+	guessesAhead = 4
 )
 
 // An input cuts a mapped file or a stream into records, without copying them.
@@ -71,6 +76,10 @@ func (in *input) record() []byte {
 	if len(in.data) < size && !in.fill(size) {
 		in.problem = problemCut
 		return nil
+	}
+	// Each header lies in a page that nothing has touched. Samples are mostly of one size, so guess where the next ones are.
+	for at, n := 2*size, 0; n < guessesAhead && size > longRecord && at+headerFields <= len(in.data); at, n = at+size, n+1 {
+		prefetch.Once(in.data[at : at+headerFields])
 	}
 	record := in.data[:size:size]
 	in.consume(size)

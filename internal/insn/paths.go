@@ -1,6 +1,10 @@
 package insn
 
-import "github.com/perfunwind/perfunwind/frame"
+import (
+	"sync"
+
+	"github.com/perfunwind/perfunwind/frame"
+)
 
 // maxSteps bounds one search. Prologues and epilogues take tens of
 // instructions, and the way through a very large function a few thousand.
@@ -22,11 +26,12 @@ const (
 // No path falls through to end, the end of the function, if that is not 0.
 // A call that never returns can still lead a path astray, and is why calls come last.
 func search(first machine, end uint64, before func(*machine) verdict, after func(*machine, effect) verdict) bool {
-	s := searcher{end: end, before: before, after: after, seen: make(map[uint64]value, 32), now: []machine{first}}
+	s := searchers.Get().(*searcher)
+	defer s.retire()
+	s.end, s.before, s.after, s.now = end, before, after, append(s.now, first)
 	for len(s.now) > 0 {
-		m := s.now[len(s.now)-1]
-		s.now = s.now[:len(s.now)-1]
-		if s.follow(&m) {
+		s.current, s.now = s.now[len(s.now)-1], s.now[:len(s.now)-1]
+		if s.follow(&s.current) {
 			return true
 		}
 		if len(s.now) == 0 {
@@ -41,7 +46,20 @@ type searcher struct {
 	before        func(*machine) verdict
 	after         func(*machine, effect) verdict
 	seen          map[uint64]value // SP at each instruction visited
+	current       machine
 	now, pastCall []machine
+}
+
+// searchers are reused because a machine takes over a kilobyte, and most searches are a few steps long.
+var searchers = sync.Pool{New: func() any { return &searcher{seen: map[uint64]value{}} }}
+
+func (s *searcher) retire() {
+	const quickToClear = 128
+	if len(s.seen) <= quickToClear {
+		clear(s.seen)
+		s.before, s.after, s.now, s.pastCall = nil, nil, s.now[:0], s.pastCall[:0]
+		searchers.Put(s)
+	}
 }
 
 func (m *machine) place(pc uint64) uint64 { return pc ^ uint64(m.assumed)<<56 }

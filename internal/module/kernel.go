@@ -1,6 +1,7 @@
 package module
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -58,11 +59,18 @@ func (r *Recording) loadKallsyms() *kernelSymbols {
 }
 
 func (m *Module) readKallsyms(path string) (*kernelSymbols, error) {
-	data, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, errors.Unwrap(err)
 	}
-	table, err := kallsyms.Parse(data)
+	defer func() { _ = file.Close() }()
+	// /proc tells no size. Growing to it would cost more than parsing, and room that is not used costs nothing.
+	const usual = 12 << 20
+	data := bytes.NewBuffer(make([]byte, 0, usual))
+	if _, err := data.ReadFrom(file); err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	table, err := kallsyms.Parse(data.Bytes())
 	if err != nil {
 		return nil, err
 	}

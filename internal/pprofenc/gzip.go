@@ -22,6 +22,9 @@ type packer struct {
 	deflate *flate.Writer
 }
 
+// partRoom holds nearly any part. What is not used costs no memory, and growing would.
+const partRoom = 2 << 20
+
 // writeGzip makes and compresses parts in parallel. They are flushed pieces of
 // one deflate stream, since some readers stop after a gzip file's first member.
 func writeGzip(w io.Writer, parts []part, jobs int) (written int64, err error) {
@@ -44,7 +47,7 @@ func writeGzip(w io.Writer, parts []part, jobs int) (written int64, err error) {
 		select {
 		case p = <-packers:
 		default:
-			p = new(packer)
+			p = &packer{plain: make([]byte, 0, partRoom)}
 			p.deflate, _ = flate.NewWriter(nil, flate.BestSpeed) // fails only for a bad level
 		}
 		defer func() { // also after a panic, or the later parts would wait for ever

@@ -3,6 +3,7 @@ package symbolize
 import (
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -28,19 +29,21 @@ const (
 	jitName
 )
 
+// A functionKey tells functions apart. Its strings are copies, since the profile outlives the mapped files.
 type functionKey struct {
 	name, file string
-	startLine  int
+	startLine  int32
 	spelling   spelling
 }
 
-// A namer gives the locations of a group their lines.
+// A namer gives the locations of a group their lines. Until spell, a function has only its SystemName.
 type namer struct {
 	*group
-	opts Options
-	ids  map[functionKey]uint32
-	keys []functionKey
-	last uint32
+	opts      Options
+	ids       map[uint64]uint32 // by the hash of their key, or the next free number
+	seed      maphash.Seed
+	spellings []spelling // by function
+	last      uint32
 }
 
 func (g *group) name(opts Options) {
@@ -53,8 +56,11 @@ func (g *group) name(opts Options) {
 	}
 
 	functions := len(g.Locations) / 4 // a guess, to save most of the growing
-	n := &namer{group: g, opts: opts, ids: make(map[functionKey]uint32, functions), keys: make([]functionKey, 0, functions)}
-	g.Lines = make([]model.Line, 0, len(g.Locations))
+	if m.Kind == module.JIT {
+		functions = len(g.Locations)
+	}
+	n := &namer{group: g, opts: opts, ids: make(map[uint64]uint32, functions), seed: maphash.MakeSeed()}
+	g.Lines, g.Functions = make([]model.Line, 0, len(g.Locations)), make([]model.Function, 0, functions)
 	m.Guard(func() {
 		switch b := m.Binary(); {
 		case b != nil:
@@ -67,11 +73,7 @@ func (g *group) name(opts Options) {
 				}
 			}
 		case m.Kind == module.JIT:
-			for i, offset := range offsets {
-				if name, file, line := m.JITName(offset); name != "" {
-					n.add(i, functionKey{name: name, file: file, spelling: jitName}, line)
-				}
-			}
+			n.fromJIT(offsets)
 		}
 	})
 	for i := range g.Locations {
@@ -90,24 +92,33 @@ func (g *group) name(opts Options) {
 
 // add appends a line to a location. A location's lines must be added together, the innermost first.
 func (n *namer) add(location int, key functionKey, line int) {
-	id := n.last // neighbours are mostly in one function
-	if id == 0 || n.keys[id-1] != key {
-		id = n.ids[key]
+	if n.last == 0 || n.key(n.last) != key { // neighbours are mostly in one function
+		n.last = n.function(key)
 	}
-	if id == 0 {
-		// Names can point into mapped files, which the profile outlives.
-		key.name, key.file = strings.Clone(key.name), strings.Clone(key.file)
-		n.keys = append(n.keys, key)
-		id = uint32(len(n.keys))
-		n.ids[key] = id
-	}
-	n.last = id
 	l := &n.Locations[location]
 	if l.NumLines == 0 {
 		l.FirstLine = uint32(len(n.Lines))
 	}
 	l.NumLines++
-	n.Lines = append(n.Lines, model.Line{Function: id, Number: int32(line)})
+	n.Lines = append(n.Lines, model.Line{Function: n.last, Number: int32(line)})
+}
+
+// function returns the id of a function, adding it if it is new.
+func (n *namer) function(key functionKey) uint32 {
+	hash := maphash.Comparable(n.seed, key)
+	for ; n.ids[hash] != 0; hash++ {
+		if id := n.ids[hash]; n.key(id) == key {
+			return id
+		}
+	}
+	n.Functions = append(n.Functions, model.Function{SystemName: key.name, File: key.file, StartLine: key.startLine})
+	n.spellings, n.ids[hash] = append(n.spellings, key.spelling), uint32(len(n.Functions))
+	return uint32(len(n.Functions))
+}
+
+func (n *namer) key(id uint32) functionKey {
+	f := &n.Functions[id-1]
+	return functionKey{f.SystemName, f.File, f.StartLine, n.spellings[id-1]}
 }
 
 // frames looks up the lines and inlined calls at some addresses: in Go's tables, or else in DWARF.
@@ -177,7 +188,7 @@ func (n *namer) fromBinary(b *module.Binary, addrs []uint64) {
 		}
 		if isGo[i] {
 			for _, f := range calls {
-				n.add(i, functionKey{goName(&f), f.File, f.StartLine, goSymbol}, f.Line)
+				n.add(i, functionKey{goName(&f), f.File, int32(f.StartLine), goSymbol}, f.Line)
 			}
 			continue
 		}
@@ -198,9 +209,40 @@ func (n *namer) fromBinary(b *module.Binary, addrs []uint64) {
 			} else if key.name == "" {
 				key.name = "[inlined]"
 			}
-			key.file, key.startLine = f.File, f.StartLine
+			key.file, key.startLine = f.File, int32(f.StartLine)
 			n.add(i, key, f.Line)
 		}
+	}
+}
+
+// fromJIT looks names up in parallel, since a runtime can have one for each location.
+func (n *namer) fromJIT(offsets []uint64) {
+	type position struct {
+		name, file string
+		line       int
+	}
+	found := make([]position, len(offsets))
+	n.inChunks(len(offsets), func(i int) {
+		at := &found[i]
+		at.name, at.file, at.line = n.module.JITName(offsets[i])
+	})
+	for i, at := range found {
+		if at.name != "" {
+			n.add(i, functionKey{name: at.name, file: at.file, spelling: jitName}, at.line)
+		}
+	}
+}
+
+// inChunks calls f(0) to f(count-1), in parallel if they are many.
+func (n *namer) inChunks(count int, f func(i int)) {
+	const chunk = 512
+	err := work.Each(n.opts.Jobs, (count+chunk-1)/chunk, func(c int) {
+		for i := c * chunk; i < min((c+1)*chunk, count); i++ {
+			f(i)
+		}
+	})
+	if err != nil {
+		n.module.Note(module.Damaged, err.Error())
 	}
 }
 
@@ -230,36 +272,28 @@ func debugKey(f *dwarfinfo.Frame) functionKey {
 
 // spell makes the functions' readable names. Demangling is slow enough to do in parallel.
 func (n *namer) spell() {
-	const chunk = 512
 	style := n.opts.Demangle
-	n.Functions = make([]model.Function, len(n.keys))
-	err := work.Each(n.opts.Jobs, (len(n.keys)+chunk-1)/chunk, func(c int) {
-		for i := c * chunk; i < min((c+1)*chunk, len(n.keys)); i++ {
-			key := &n.keys[i]
-			f := model.Function{Name: key.name, SystemName: key.name, File: key.file, StartLine: int32(key.startLine)}
-			switch key.spelling {
-			case symbol:
-				f.Name = demangle.Name(key.name, style)
-			case stub:
-				f.SystemName += "@plt"
-				f.Name = demangle.Name(f.SystemName, style)
-			case source:
-				f.Name = demangle.SourceName(key.name, style)
-			case goSymbol:
-				f.Name = demangle.GoName(key.name, style)
-			case jitName:
-				if style != demangle.None {
-					f.Name = jit.Name(key.name)
-				}
+	n.inChunks(len(n.Functions), func(i int) {
+		key, f := n.key(uint32(i+1)), &n.Functions[i]
+		f.Name = key.name
+		switch key.spelling {
+		case symbol:
+			f.Name = demangle.Name(key.name, style)
+		case stub:
+			f.SystemName += "@plt"
+			f.Name = demangle.Name(f.SystemName, style)
+		case source:
+			f.Name = demangle.SourceName(key.name, style)
+		case goSymbol:
+			f.Name = demangle.GoName(key.name, style)
+		case jitName:
+			if style != demangle.None {
+				f.Name = jit.Name(key.name)
 			}
-			// pprof takes such a name for demangled C++ if it is also the system name, and cuts the brackets out.
-			if f.Name == f.SystemName && key.spelling != goSymbol && strings.ContainsAny(f.Name, "<(") {
-				f.SystemName = ""
-			}
-			n.Functions[i] = f
+		}
+		// pprof takes such a name for demangled C++ if it is also the system name, and cuts the brackets out.
+		if f.Name == f.SystemName && key.spelling != goSymbol && strings.ContainsAny(f.Name, "<(") {
+			f.SystemName = ""
 		}
 	})
-	if err != nil {
-		n.module.Note(module.Damaged, err.Error())
-	}
 }
