@@ -94,7 +94,7 @@ func (r *Recording) vdso(m *perfdata.Mmap) *Module {
 		name = "[vdso32]"
 	}
 	ids := r.ids(m, name)
-	k := key{path: name, id: fmt.Sprint(ids, r.reader.Kernel, r.arch)}
+	k := key{path: name, id: string(bytes.Join(ids, nil)) + r.reader.Kernel + r.arch.String()}
 	return r.set.shared(k, func() *Module {
 		return &Module{Kind: VDSO, Path: "[vdso]", rec: r, ids: ids, pid: m.PID, compat: compat, length: m.Length}
 	})
