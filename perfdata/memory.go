@@ -17,18 +17,19 @@ type span struct {
 	chunk    []byte
 	file     *mmap.File
 	from, to int
+	resident int    // bytes of the file that were left mapped
 	latest   uint64 // none of its records is later
 }
 
 // memory follows spans from being read, through waiting for their records to
 // be returned, to being given back.
 type memory struct {
-	latest  uint64 // the greatest time seen
-	waiting []span // oldest first
-	mapped  int    // bytes of mapped files in waiting
-	chunks  int    // buffers in waiting
-	spent   []span // returned since the last checkpoint
-	reuse   bool   // the caller takes checkpoints
+	latest   uint64 // the greatest time seen
+	waiting  []span // oldest first
+	resident int    // of all spans in waiting
+	chunks   int    // buffers in waiting
+	spent    []span // returned since the last checkpoint
+	reuse    bool   // the caller takes checkpoints
 
 	frontier atomic.Pointer[frontier]
 
@@ -37,13 +38,16 @@ type memory struct {
 }
 
 func (m *memory) retire(s span) {
-	s.latest = m.latest
-	m.waiting = append(m.waiting, s)
-	if s.file == nil {
+	switch s.latest = m.latest; {
+	case s.file == nil:
 		m.chunks++
-	} else if m.mapped += s.to - s.from; m.mapped > maxResident {
+	case m.resident >= maxResident:
 		s.file.Release(s.from, s.to)
+	default:
+		s.resident = s.to - s.from
+		m.resident += s.resident
 	}
+	m.waiting = append(m.waiting, s)
 }
 
 // settle moves on the spans of which no record is still in q.
@@ -51,7 +55,7 @@ func (m *memory) settle(q *queue) {
 	for len(m.waiting) > 0 && (q.count == 0 || q.earliest() > m.waiting[0].latest) {
 		s := m.waiting[0]
 		m.waiting[0], m.waiting = span{}, m.waiting[1:]
-		if m.mapped -= s.to - s.from; s.file == nil {
+		if m.resident -= s.resident; s.file == nil {
 			m.chunks--
 		}
 		if m.reuse {
@@ -70,6 +74,14 @@ func (m *memory) release(spans []span) {
 		m.free = append(m.free, s.chunk)
 		m.mu.Unlock()
 	}
+}
+
+// forget lets go of all buffers.
+func (m *memory) forget() {
+	m.frontier.Store(nil)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.waiting, m.spent, m.free = nil, nil, nil
 }
 
 func (m *memory) newChunk() []byte {

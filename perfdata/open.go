@@ -103,6 +103,7 @@ func (r *Reader) addMapped(view *mmap.File, layout fileLayout) *stream {
 	s := &stream{r: r, layout: layout, outer: input{
 		data: view.Data[layout.start:layout.end], offset: int64(layout.start), file: view, memory: &r.memory,
 	}}
+	r.memory.advance(s.outer.data, 0)
 	r.streams = append(r.streams, s)
 	r.total += int64(layout.end - layout.start)
 	return s

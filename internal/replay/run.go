@@ -3,7 +3,9 @@ package replay
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"sync"
+	"time"
 
 	"github.com/perfunwind/perfunwind/internal/work"
 )
@@ -68,12 +70,7 @@ func (r *run[T]) work(ctx context.Context, walk func([]Item, *T)) {
 }
 
 func (r *run[T]) fill(b *batch[T]) bool {
-	for !r.reading.TryLock() { // help the worker who is reading, if that is possible
-		if !r.source.Reader.ReadAhead() {
-			r.reading.Lock()
-			break
-		}
-	}
+	r.awaitTurn()
 	defer r.reading.Unlock()
 	if r.ended {
 		return false
@@ -86,6 +83,23 @@ func (r *run[T]) fill(b *batch[T]) bool {
 		r.source.Progress(r.source.Reader.Progress())
 	}
 	return true
+}
+
+// awaitTurn locks reading. Until then it helps the worker who reads, if that is possible.
+func (r *run[T]) awaitTurn() {
+	const patience = 300 * time.Microsecond // in which that worker makes room for more help
+	var helped time.Time
+	for !r.reading.TryLock() {
+		switch {
+		case r.source.Reader.ReadAhead():
+			helped = time.Now()
+		case time.Since(helped) < patience:
+			runtime.Gosched()
+		default:
+			r.reading.Lock()
+			return
+		}
+	}
 }
 
 // handIn leaves a batch for its turn. Unless another worker is at it, it then collects all whose turn has come.
