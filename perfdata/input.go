@@ -106,7 +106,7 @@ func (in *input) skip(n uint64) {
 
 // fill reads until data has n bytes, and reports whether it could.
 func (in *input) fill(n int) bool {
-	if in.source == nil {
+	if in.source == nil || in.err != nil {
 		return false
 	}
 	if cap(in.data) < n {
@@ -115,7 +115,12 @@ func (in *input) fill(n int) bool {
 			in.memory.retire(span{chunk: in.chunk})
 		}
 		if in.lent || in.chunk == nil {
-			in.chunk, in.lent = in.memory.newChunk(), false
+			chunk, err := in.memory.newChunk()
+			if err != nil {
+				in.err = err
+				return false
+			}
+			in.chunk, in.lent = chunk, false
 		}
 		in.data = in.chunk[:copy(in.chunk, in.data)]
 	}

@@ -33,8 +33,9 @@ type memory struct {
 
 	frontier atomic.Pointer[frontier]
 
-	mu   sync.Mutex
-	free [][]byte
+	mu    sync.Mutex
+	free  [][]byte
+	owned []*mmap.File
 }
 
 func (m *memory) retire(s span) {
@@ -76,21 +77,31 @@ func (m *memory) release(spans []span) {
 	}
 }
 
-// forget lets go of all buffers.
+// forget gives back all buffers.
 func (m *memory) forget() {
 	m.frontier.Store(nil)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.waiting, m.spent, m.free = nil, nil, nil
+	for _, scratch := range m.owned {
+		scratch.Close()
+	}
+	m.waiting, m.spent, m.free, m.owned = nil, nil, nil, nil
 }
 
-func (m *memory) newChunk() []byte {
+// newChunk returns a buffer. With checkpoints it is known when one is free, so it need not be the
+// garbage collector's, which would pace itself by the buffers and keep them long after Close.
+func (m *memory) newChunk() ([]byte, error) {
+	if !m.reuse {
+		return make([]byte, chunkSize), nil
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if n := len(m.free); n > 0 {
 		chunk := m.free[n-1]
 		m.free = m.free[:n-1]
-		return chunk
+		return chunk, nil
 	}
-	return make([]byte, chunkSize)
+	scratch, err := mmap.Scratch(chunkSize)
+	m.owned = append(m.owned, scratch)
+	return scratch.Data, err
 }

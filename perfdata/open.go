@@ -207,7 +207,7 @@ func (r *Reader) spool(source io.Reader) error {
 		}
 	})
 	in := input{source: source, memory: &r.memory}
-	for chunk := r.memory.newChunk(); in.err == nil; {
+	for chunk := make([]byte, chunkSize); in.err == nil; {
 		in.data = chunk[:0]
 		in.fill(len(chunk))
 		if _, err := file.Write(in.data); err != nil {

@@ -18,3 +18,6 @@ func (f *File) Close() { f.Data = nil }
 
 // Release does nothing here: the file was read into memory.
 func (f *File) Release(from, to int) {}
+
+// Scratch returns writable memory that belongs to no file.
+func Scratch(size int) (*File, error) { return &File{Data: make([]byte, size)}, nil }

@@ -28,3 +28,9 @@ func (f *File) Release(from, to int) {
 		_ = unix.Madvise(f.Data[from:to], unix.MADV_DONTNEED) // advice only
 	}
 }
+
+// Scratch returns writable memory that belongs to no file, and that Close gives back at once.
+func Scratch(size int) (*File, error) {
+	data, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	return &File{Data: data}, os.NewSyscallError("mmap", err)
+}
