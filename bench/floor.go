@@ -45,16 +45,7 @@ func touch(args []string) error {
 }
 
 // drain reads stdin to its end.
-func drain([]string) error {
-	buf := make([]byte, 1<<20)
-	for {
-		if _, err := os.Stdin.Read(buf); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-}
+func drain([]string) error { return discard(os.Stdin) }
 
 // decompress inflates the records of a recording that bench made with -z. Their
 // payloads are the pieces of one zstd stream.

@@ -33,6 +33,7 @@ type bench struct {
 	runs       int
 	timeout    time.Duration
 	cold       bool
+	smallPages bool
 	recordOnly bool
 }
 
@@ -68,6 +69,7 @@ func run() error {
 	flag.IntVar(&b.runs, "n", 5, "runs to take the median of")
 	flag.DurationVar(&b.timeout, "timeout", 2*time.Minute, "limit for one run")
 	flag.BoolVar(&b.cold, "cold", false, "drop the recording from the page cache before each run")
+	flag.BoolVar(&b.smallPages, "small-pages", false, "cache the recording in single pages, as file systems without large folios do")
 	flag.BoolVar(&b.recordOnly, "record", false, "record the workloads and time nothing")
 	flag.Usage = usage
 	flag.Parse()

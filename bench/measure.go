@@ -13,8 +13,6 @@ import (
 	"slices"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // A cost is what one run of a tool took.
@@ -37,7 +35,9 @@ type row struct {
 func (b *bench) race(tools []tool) []row {
 	rows := make([]row, len(tools))
 	for i, t := range tools {
-		rows[i].tool = t
+		if rows[i].tool = t; i == 0 || t.input != tools[i-1].input {
+			rows[i].err = reload(t.input.path, b.smallPages)
+		}
 	}
 	for range b.runs {
 		for i := range rows {
@@ -53,14 +53,10 @@ func (b *bench) race(tools []tool) []row {
 // measure runs r's tool once more, and checks the output of its first run.
 func (b *bench) measure(r *row) error {
 	first := len(r.costs) == 0
-	var err error
 	if b.cold {
-		err = evict(r.input.path)
-	} else if first {
-		err = touch([]string{r.input.path})
-	}
-	if err != nil {
-		return err
+		if err := evict(r.input.path); err != nil {
+			return err
+		}
 	}
 	args := []string{"helper-launch", "-timeout", b.timeout.String()}
 	if r.piped {
@@ -92,20 +88,6 @@ func (b *bench) measure(r *row) error {
 	}
 	// The next tool should not pay for freeing this one's output.
 	return os.Remove(r.output)
-}
-
-// evict drops a file from the page cache.
-func evict(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	// Dirty pages would stay.
-	if err := f.Sync(); err != nil {
-		return err
-	}
-	return unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED)
 }
 
 // launch runs a command and prints its cost as JSON. Linux starts a child's
