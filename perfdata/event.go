@@ -1,7 +1,9 @@
 package perfdata
 
 import (
+	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/perfunwind/perfunwind/internal/cursor"
@@ -96,7 +98,7 @@ type Event struct {
 	userRegs, intrRegs     uint64
 	coreRegs               [len(dwarfNumbers)]coreLayout // by architecture
 	sampleIDAll            bool
-	sample, trailer        idLayout
+	sample, trailer        fixedLayout
 }
 
 // parseEvent reads a perf_event_attr of any size.
@@ -204,40 +206,39 @@ func (e *Event) defaultName() string {
 	return fmt.Sprintf("event-%d-%#x", e.Type, e.Config)
 }
 
-// idLayout is where an event's records hold the fields that order and route
-// them, in bytes from the start of a sample or of another record's trailer.
-// An absent field is at -1.
-type idLayout struct {
-	tid, time, cpu, id int
-	size               int // of the part that holds them
+// A fixedLayout is where an event's records hold the fields that have a fixed place, in
+// bytes from the start of a sample or of another record's trailer. An absent field is at -1.
+type fixedLayout struct {
+	tid, time, cpu, id, ip, addr, period int
+	size                                 int // of the part that holds them
 }
 
-func (e *Event) layoutOf(order ...SampleType) idLayout {
-	l := idLayout{tid: -1, time: -1, cpu: -1, id: -1}
-	for _, field := range order {
-		if !e.Has(field) {
-			continue
-		}
-		switch {
-		case field == SampleTID:
-			l.tid = l.size
-		case field == SampleTime:
-			l.time = l.size
-		case field == SampleCPU:
-			l.cpu = l.size
-		case field == SampleIdentifier, field == SampleID && !e.Has(SampleIdentifier):
-			l.id = l.size
-		}
-		l.size += 8
+// fieldAt returns the field at a place in a fixedLayout, if data has it.
+func fieldAt(data []byte, at int, absent uint64) uint64 {
+	if at < 0 || at > len(data)-8 {
+		return absent
+	}
+	return binary.LittleEndian.Uint64(data[at : at+8])
+}
+
+func (e *Event) layoutOf(order ...SampleType) fixedLayout {
+	order = slices.DeleteFunc(order, func(field SampleType) bool { return !e.Has(field) })
+	at := func(field SampleType) int { return max(8*slices.Index(order, field), -1) }
+	l := fixedLayout{
+		tid: at(SampleTID), time: at(SampleTime), cpu: at(SampleCPU), id: at(SampleIdentifier),
+		ip: at(SampleIP), addr: at(SampleAddr), period: at(SamplePeriod), size: 8 * len(order),
+	}
+	if l.id < 0 {
+		l.id = at(SampleID)
 	}
 	return l
 }
 
-func (e *Event) sampleLayout() idLayout {
-	return e.layoutOf(SampleIdentifier, SampleIP, SampleTID, SampleTime, SampleAddr, SampleID, SampleStreamID, SampleCPU)
+func (e *Event) sampleLayout() fixedLayout {
+	return e.layoutOf(SampleIdentifier, SampleIP, SampleTID, SampleTime, SampleAddr, SampleID, SampleStreamID, SampleCPU, SamplePeriod)
 }
 
-func (e *Event) trailerLayout() idLayout {
+func (e *Event) trailerLayout() fixedLayout {
 	if !e.sampleIDAll {
 		return e.layoutOf()
 	}

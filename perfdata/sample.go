@@ -41,37 +41,15 @@ type Sample struct {
 }
 
 // IP returns a RecordSample's instruction pointer, or 0, and reads nothing else.
-func (r *Record) IP() uint64 {
-	at := 0
-	if r.Event.Has(SampleIdentifier) {
-		at++
-	}
-	if w := Words(r.Body); r.Event.Has(SampleIP) && at < w.Len() {
-		return w.At(at)
-	}
-	return 0
-}
+func (r *Record) IP() uint64 { return fieldAt(r.Body, r.Event.sample.ip, 0) }
 
 // Sample decodes a RecordSample into s, copying nothing, and reports whether it was whole.
 func (r *Record) Sample(s *Sample) bool {
-	e := r.Event
-	c := cursor.New(r.Body)
-	word := func(field SampleType) uint64 {
-		if e.SampleType&field == 0 {
-			return 0
-		}
-		return c.U64()
-	}
-	*s = Sample{event: e}
-	word(SampleIdentifier)
-	s.IP = word(SampleIP)
-	word(SampleTID)
-	word(SampleTime)
-	s.Addr = word(SampleAddr)
-	c.Seek(uint64(e.sample.size))
-	if s.Period = word(SamplePeriod); !e.Has(SamplePeriod) {
-		s.Period = max(e.Period, 1)
-	}
+	e, body := r.Event, r.Body
+	*s = Sample{}
+	s.event, s.IP, s.Addr = e, fieldAt(body, e.sample.ip, 0), fieldAt(body, e.sample.addr, 0)
+	s.Period = fieldAt(body, e.sample.period, max(e.Period, 1))
+	c := cursor.At(body, uint64(e.sample.size))
 	if e.Has(SampleRead) {
 		s.counters = e.readCounters(&c)
 	}
@@ -87,25 +65,38 @@ func (r *Record) Sample(s *Sample) bool {
 	if e.Has(SampleRegsUser) {
 		s.regsABI, s.regs = readRegs(&c, e.userRegs)
 	}
-	if size := word(SampleStackUser); size > 0 {
-		dump, valid := c.Bytes(size), c.U64()
-		if valid > uint64(len(dump)) {
-			return false
+	if e.Has(SampleStackUser) {
+		if size := c.U64(); size > 0 {
+			dump, valid := c.Bytes(size), c.U64()
+			if valid > uint64(len(dump)) {
+				return false
+			}
+			s.Stack, s.StackFull = dump[:valid], valid == size
 		}
-		s.Stack, s.StackFull = dump[:valid], valid == size
 	}
 	if e.SampleType&^SampleIdentifier >= SampleWeight {
-		s.Weight = word(SampleWeight | SampleWeightStruct)
-		s.DataSrc = word(SampleDataSrc)
-		s.Transaction = word(SampleTransaction)
-		if e.Has(SampleRegsIntr) {
-			readRegs(&c, e.intrRegs)
-		}
-		s.PhysAddr, s.Cgroup = word(SamplePhysAddr), word(SampleCgroup)
-		s.DataPageSize, s.CodePageSize = word(SampleDataPageSize), word(SampleCodePageSize)
-		s.Aux = c.Bytes(word(SampleAux))
+		s.readRest(&c)
 	}
 	return c.OK()
+}
+
+// readRest reads the fields that follow the stack copy.
+func (s *Sample) readRest(c *cursor.Cursor) {
+	word := func(field SampleType) uint64 {
+		if !s.event.Has(field) {
+			return 0
+		}
+		return c.U64()
+	}
+	s.Weight = word(SampleWeight | SampleWeightStruct)
+	s.DataSrc = word(SampleDataSrc)
+	s.Transaction = word(SampleTransaction)
+	if s.event.Has(SampleRegsIntr) {
+		readRegs(c, s.event.intrRegs)
+	}
+	s.PhysAddr, s.Cgroup = word(SamplePhysAddr), word(SampleCgroup)
+	s.DataPageSize, s.CodePageSize = word(SampleDataPageSize), word(SampleCodePageSize)
+	s.Aux = c.Bytes(word(SampleAux))
 }
 
 // readWords counts which of the given read_format fields the event has.

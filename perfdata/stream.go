@@ -95,13 +95,7 @@ func (s *stream) enqueue(kind RecordType, misc uint16, body []byte) {
 		at := max(len(body)-layout.size, 0)
 		body, fields = body[:at], body[at:]
 	}
-	field := func(at int, absent uint64) uint64 {
-		if at < 0 || at+8 > len(fields) {
-			return absent
-		}
-		return binary.LittleEndian.Uint64(fields[at:])
-	}
-	time, task := field(layout.time, 0), field(layout.tid, math.MaxUint64)
+	time, task := fieldAt(fields, layout.time, 0), fieldAt(fields, layout.tid, math.MaxUint64)
 	if time == math.MaxUint64 {
 		time = 0
 	}
@@ -112,7 +106,7 @@ func (s *stream) enqueue(kind RecordType, misc uint16, body []byte) {
 	}
 	s.latest, r.memory.latest = max(s.latest, order), max(r.memory.latest, order)
 	*r.queue.add(order) = Record{
-		Type: kind, misc: misc, CPU: int32(field(layout.cpu, math.MaxUint64)), PID: int32(task), TID: int32(task >> 32),
+		Type: kind, misc: misc, CPU: int32(fieldAt(fields, layout.cpu, math.MaxUint64)), PID: int32(task), TID: int32(task >> 32),
 		Time: time, Event: e, Body: body,
 	}
 }

@@ -94,9 +94,8 @@ func hexText(v uint64) string { return fmt.Sprintf("%#x", v) }
 func trace(s *session.Session, r *session.Recording, it *replay.Item, style demangle.Style) *Sample {
 	w := r.NewWalker()
 	w.Track = true
-	if !w.Start(&it.Input, 0) {
-		w.Finish()
-	}
+	w.Add(&it.Input, 0)
+	w.Finish()
 	outcome := w.Outcome()
 	arch, regs := w.Registers()
 	t, time := it.Thread, it.Record.Time

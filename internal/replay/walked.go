@@ -9,16 +9,13 @@ import (
 // Walked yields the index of each of a batch's items, in the order in which their walks
 // end, while the walker has that walk in hand. An item that is not a sample has no frames.
 func Walked(items []Item, w *walk.Walker) iter.Seq[int] {
-	const ahead = 2
+	const ahead = 3
 	return func(yield func(int) bool) {
 		for i := range items {
-			if i+2*ahead < len(items) {
-				w.PrefetchFields(&items[i+2*ahead].Input)
-			}
 			if i+ahead < len(items) {
-				w.PrefetchFrames(&items[i+ahead].Input)
+				w.PrefetchFields(&items[i+ahead].Input)
 			}
-			if w.Start(&items[i].Input, i) && !yield(w.Tag) {
+			if w.Add(&items[i].Input, i) && !yield(w.Tag) {
 				return
 			}
 		}

@@ -30,7 +30,7 @@ func (w *Walker) stepByChain() frame.End {
 	if !w.chained { // the chain needs no rules, so the waits for its sites can overlap
 		w.chained = true
 		for ahead := w.Core; layout.Step(&ahead, &w.Stack) == frame.Continue; {
-			w.prefetchSite(w.in, ahead.PC&w.Mask-w.Back, Return)
+			w.prefetchSite(ahead.PC&w.Mask-w.Back, Return)
 		}
 	}
 	end := layout.Step(&w.Core, &w.Stack)

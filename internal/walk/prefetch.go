@@ -1,7 +1,10 @@
 package walk
 
 import (
+	"math"
+
 	"github.com/perfunwind/perfunwind/dwarfunwind"
+	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/prefetch"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
@@ -23,28 +26,41 @@ func (w *Walker) PrefetchFields(in *Input) {
 	}
 }
 
-// PrefetchFrames is the second: as much of the copy as walks have lately
-// needed, and the rule of the sampled instruction, which is seldom in use.
-func (w *Walker) PrefetchFrames(in *Input) {
-	if body := in.Record.Body; len(body) > fields {
-		prefetch.Once(body[fields:min(uint64(len(body)), fields+1+w.depth)])
+// A habit is how far into their copies a thread's walks have lately gone.
+type habit struct {
+	depth uint64 // a fading maximum, leaving out large frames
+	top   uint64 // where the last one found its root
+}
+
+const numHabits = 64
+
+func (w *Walker) habit() *habit { return &w.habits[uint32(w.in.Record.TID)%numHabits] }
+
+// prefetchWalk is the second: as much of the copy as the walk is
+// likely to need, and the rule of the sampled instruction, which is seldom in use.
+func (w *Walker) prefetchWalk() {
+	if data, h := w.Stack.Data, w.habit(); len(data) > 0 {
+		prefetch.Once(data[:min(uint64(len(data)), max(h.depth, fields), h.top-w.Stack.Base+cacheLine)])
 	}
-	if ip := in.Record.IP(); in.Record.Mode() == perfdata.Kernel {
-		w.sites.caches[Exact].Prefetch(dwarfunwind.Key{Binary: in.Kernel.Fallback.ID, Offset: ip})
-	} else {
-		w.prefetchSite(in, ip, Exact)
+	if w.in.Record.Mode() != perfdata.Kernel {
+		w.prefetchSite(w.Sample.IP, Exact)
+		return
 	}
+	w.sites.caches[Exact].Prefetch(dwarfunwind.Key{Binary: w.in.Kernel.Fallback.ID, Offset: w.Sample.IP})
+	w.prefetchSite(w.sampled.PC, Exact)
 }
 
 // prefetchSite takes the address to be in the last mapping that had its slot. If not, little is lost.
-func (w *Walker) prefetchSite(in *Input, addr uint64, kind SiteKind) {
-	s := w.spanOf(in.Space, addr)
+func (w *Walker) prefetchSite(addr uint64, kind SiteKind) {
+	s := w.spanOf(w.in.Space, addr)
 	w.sites.caches[kind].Prefetch(dwarfunwind.Key{Binary: s.Binary, Offset: addr + s.Bias})
 }
 
-// noteDepth keeps a fading maximum of how far into the copy walks go, leaving out large frames.
-func (w *Walker) noteDepth() {
+func (w *Walker) noteHabit() {
 	const perFrame = 4 * cacheLine
-	used := min(w.Core.SP-w.Stack.Base, uint64(len(w.Frames)-w.user)*perFrame)
-	w.depth = max(used+cacheLine, w.depth-w.depth/16)
+	h, used := w.habit(), min(w.Core.SP-w.Stack.Base, uint64(len(w.Frames)-w.user)*perFrame)
+	h.depth, h.top = max(used+cacheLine, h.depth-h.depth/16), w.Core.SP
+	if w.end != frame.Root { // the next may go further
+		h.top = math.MaxInt64
+	}
 }

@@ -25,9 +25,9 @@ func (w *Walker) startCopy(method Method) frame.End {
 	if w.Track {
 		w.pending = markTrack
 	}
-	end := w.advance()
-	w.noteDepth()
-	return end
+	w.end = w.advance()
+	w.noteHabit()
+	return w.end
 }
 
 // aim says how the PC of the frame in hand was come by, and so where to look it up.

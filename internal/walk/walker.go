@@ -60,9 +60,10 @@ type Walker struct {
 	running [numLanes]*dwarfunwind.Lane // the same
 	busy    int
 	turn    int
+	next    *lane                 // has been loaded, and waits for its memory
 	caches  [2]*dwarfunwind.Cache // by kind of site
 
-	depth     uint64 // see noteDepth
+	habits    [numHabits]habit
 	adder     adder
 	spans     [1 << spanBits]span
 	facts     []facts // by site id
@@ -82,13 +83,14 @@ const numLanes = 4
 // first. Only roots are passed with Marks, so MarkedAt is just past the last root, or 0.
 type lane struct {
 	dwarfunwind.Lane
-	Tag    int // see Start
+	Tag    int // see Add
 	Sample perfdata.Sample
 	Stack  frame.Stack
 	// Steps has the user frames of the last walk of the stack copy, if Track is set.
 	Steps []Step
 
 	in      *Input
+	waits   bool
 	whole   bool       // the sample could be decoded
 	hasCopy bool       // see HasCopy
 	arch    frame.Arch // its task's, if it has registers
@@ -118,6 +120,7 @@ func (s *Sites) NewWalker(kernel frame.Arch) *Walker {
 		w.lanes[i] = new(lane)
 		w.running[i] = &w.lanes[i].Lane
 	}
+	w.next = new(lane)
 	w.caches = [...]*dwarfunwind.Cache{Return: &s.caches[Return], Exact: &s.caches[Exact]}
 	return w
 }
@@ -147,21 +150,36 @@ func (w *Walker) Registers() (arch frame.Arch, regs frame.Regs) {
 	return w.Sample.UserRegs(w.kernel, &regs), regs
 }
 
-// Start starts to walk a sample, and gives that walk a tag. It reports whether this
-// or another walk has ended, which is then in hand. Its Frames have the kernel's first.
-func (w *Walker) Start(in *Input, tag int) bool {
+// Add takes a sample to walk, and gives that walk a tag. It reports whether
+// an earlier walk has ended, which is then in hand. Its Frames have the kernel's first.
+func (w *Walker) Add(in *Input, tag int) bool {
 	w.Load(in)
-	if w.Tag, w.end = tag, w.start(); w.end != frame.Continue {
+	w.Tag, w.waits = tag, true
+	w.prefetchWalk()
+	return w.startNext() || w.busy == numLanes && w.run()
+}
+
+// Finish goes on until a walk ends, which is then in hand. It reports false if none is left.
+func (w *Walker) Finish() bool { return w.next.waits && w.startNext() || w.run() }
+
+// startNext starts the sample that waits, if one does, and reports whether that was all of its walk.
+func (w *Walker) startNext() bool {
+	w.lane, w.next = w.next, w.lanes[w.busy]
+	w.lanes[w.busy], w.running[w.busy] = w.lane, &w.Lane
+	if !w.waits {
+		return false
+	}
+	if w.waits, w.end = false, w.start(); w.end != frame.Continue {
 		return true
 	}
 	w.SetStack(&w.Stack)
 	w.busy++
-	return w.busy == numLanes && w.Finish()
+	return false
 }
 
-// Finish goes on until a walk ends, which is then in hand. It reports false if none is under way.
+// run goes on until a walk ends, and reports false if none is under way.
 // The cache takes the walks through plain frames by itself, and advance past each other one.
-func (w *Walker) Finish() bool {
+func (w *Walker) run() bool {
 	for i := w.turn; w.busy > 0; {
 		var e *dwarfunwind.Entry
 		i, e = dwarfunwind.RunLanes(&w.caches, w.running[:w.busy], min(i, w.busy-1), markRoot)
@@ -176,7 +194,7 @@ func (w *Walker) Finish() bool {
 				continue
 			}
 		}
-		w.noteDepth()
+		w.noteHabit()
 		w.busy, w.turn = w.busy-1, i
 		w.lanes[i], w.lanes[w.busy] = w.lanes[w.busy], w.lane
 		w.running[i], w.running[w.busy] = w.running[w.busy], &w.Lane
