@@ -41,6 +41,8 @@ type cacheTable struct {
 	shift uint8
 }
 
+var emptyTable = &cacheTable{slots: make([]Entry, 2), shift: 63}
+
 // Get returns the entry of a key, or nil.
 func (c *Cache) Get(key Key) *Entry {
 	if t := c.table.Load(); t != nil {

@@ -43,21 +43,33 @@ func (l *Lane) SetStack(s *frame.Stack) {
 // Each step of a walk has to wait for the one before, and often for memory. Taken in turn, the waits overlap.
 func RunLanes(caches *[2]*Cache, lanes []*Lane, i int, pass uint8) (int, *Entry) {
 	tables := [2]*cacheTable{caches[0].table.Load(), caches[1].table.Load()}
+	for k, t := range tables {
+		if t == nil {
+			tables[k] = emptyTable
+		}
+	}
+	stop := ^pass
 	// This is Get and Step with no call, few live values, and no branch that depends on a plain rule.
 	for {
 		l := lanes[i]
 		t := tables[l.Cache&1]
-		if l.Addr-l.Region.Start >= l.Region.Size || t == nil {
+		if l.Addr-l.Region.Start >= l.Region.Size {
 			return i, nil
 		}
-		e := t.get(Key{l.Region.Binary, l.Addr + l.Region.Bias})
-		if e == nil || e.Rule.flags > plain || e.Rule.Marks&^pass != 0 {
+		key := Key{l.Region.Binary, l.Addr + l.Region.Bias}
+		e := &t.slots[t.home(key)]
+		if e.binary.Load() != key.Binary || e.offset != key.Offset {
+			if e = t.get(key); e == nil {
+				return i, nil
+			}
+		}
+		if e.Rule.flags > plain || e.Rule.Marks&stop != 0 {
 			return i, e
 		}
 		r, words, n := &e.Rule, l.words, len(l.Frames)
 		cfa := choose(r.flags&fromFP, l.Core.FP, l.Core.SP) + uint64(r.cfa)
 		ra, fp := cfa-l.base+uint64(r.ra), cfa-l.base+uint64(r.fp)
-		if ra >= uint64(len(words)) || fp >= uint64(len(words)) || cfa <= l.Core.SP || n >= cap(l.Frames) {
+		if ra >= uint64(len(words)) || fp >= uint64(len(words)) || cfa <= l.Core.SP || uint(n) >= uint(cap(l.Frames)) {
 			return i, e
 		}
 		if r.flags&savesAlt != 0 {
@@ -67,8 +79,8 @@ func RunLanes(caches *[2]*Cache, lanes []*Lane, i int, pass uint8) (int, *Entry)
 			}
 			l.Core.AltFP = load(&words[alt]) & l.wordMask
 		}
+		l.Frames[:cap(l.Frames)][n] = e.ID
 		l.Frames = l.Frames[:n+1]
-		l.Frames[n] = e.ID
 		marked := l.MarkedAt
 		if r.Marks != 0 {
 			marked = n + 1

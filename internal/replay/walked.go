@@ -9,7 +9,7 @@ import (
 // Walked yields the index of each of a batch's items, in the order in which their walks
 // end, while the walker has that walk in hand. An item that is not a sample has no frames.
 func Walked(items []Item, w *walk.Walker) iter.Seq[int] {
-	const ahead = 3
+	const ahead = 5
 	return func(yield func(int) bool) {
 		for i := range items {
 			if i+ahead < len(items) {

@@ -22,6 +22,7 @@ const (
 func (w *Walker) PrefetchFields(in *Input) {
 	if body := in.Record.Body; len(body) > 0 {
 		prefetch.Once(body[:min(len(body), fields)])
+		prefetch.Value(&body[max(len(body)-2*8, 0)])
 		prefetch.Value(&body[len(body)-1])
 	}
 }

@@ -77,7 +77,7 @@ type Walker struct {
 }
 
 // numLanes is how many samples are walked side by side.
-const numLanes = 4
+const numLanes = 3
 
 // A lane is one sample and its walk. Its Frames has site ids, the innermost
 // first. Only roots are passed with Marks, so MarkedAt is just past the last root, or 0.
