@@ -67,13 +67,13 @@ func exitOnSignal(out *output, status *status) {
 	os.Exit(128 + int(number))
 }
 
-// tuneGC leaves the first 96 MB uncollected, unless the user has a setting.
+// tuneGC leaves the first 128 MB uncollected, unless the user has a setting.
 // Nearly all that a conversion allocates stays in use until it ends.
 func tuneGC() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	debug.SetGCPercent(2400) // of the 4 MB at which the first collection would start
+	debug.SetGCPercent(3200) // of the 4 MB at which the first collection would start
 	runtime.AddCleanup(new([64]byte), func(int) { debug.SetGCPercent(25) }, 0)
 }
 

@@ -3,13 +3,10 @@ package symbolize
 import (
 	"cmp"
 	"fmt"
-	"hash/maphash"
 	"slices"
 	"strings"
 
-	"github.com/perfunwind/perfunwind/internal/demangle"
 	"github.com/perfunwind/perfunwind/internal/dwarfinfo"
-	"github.com/perfunwind/perfunwind/internal/jit"
 	"github.com/perfunwind/perfunwind/internal/model"
 	"github.com/perfunwind/perfunwind/internal/module"
 	"github.com/perfunwind/perfunwind/internal/radix"
@@ -17,32 +14,11 @@ import (
 	"github.com/perfunwind/perfunwind/internal/work"
 )
 
-// A spelling is what kind of name a function has, and so how it is made readable.
-type spelling uint8
-
-const (
-	asIs   spelling = iota
-	symbol          // perhaps mangled
-	stub            // the same, of what a PLT stub calls
-	source          // as in the source, from debug information
-	goSymbol
-	jitName
-)
-
-// A functionKey tells functions apart. Its strings are copies, since the profile outlives the mapped files.
-type functionKey struct {
-	name, file string
-	startLine  int32
-	spelling   spelling
-}
-
-// A namer gives the locations of a group their lines. Until spell, a function has only its SystemName.
+// A namer gives the locations of a group their lines.
 type namer struct {
 	*group
 	opts      Options
-	ids       map[uint64]uint32 // by the hash of their key, or the next free number
-	seed      maphash.Seed
-	spellings []spelling // by function
+	functions functionSet
 	last      uint32
 }
 
@@ -59,8 +35,8 @@ func (g *group) name(opts Options) {
 	if m.Kind == module.JIT {
 		functions = len(g.Locations)
 	}
-	n := &namer{group: g, opts: opts, ids: make(map[uint64]uint32, functions), seed: maphash.MakeSeed()}
-	g.Lines, g.Functions = make([]model.Line, 0, len(g.Locations)), make([]model.Function, 0, functions)
+	n := &namer{group: g, opts: opts, functions: newFunctionSet(functions)}
+	g.Lines = make([]model.Line, 0, len(g.Locations))
 	m.Guard(func() {
 		switch b := m.Binary(); {
 		case b != nil:
@@ -82,7 +58,8 @@ func (g *group) name(opts Options) {
 			g.unnamed[i] = m.Kind != module.Opaque
 		}
 	}
-	n.spell()
+	g.Functions = n.functions.all
+	n.inChunks(len(g.Functions), func(i int) { n.functions.spell(i, opts.Demangle) })
 	hasLines := slices.ContainsFunc(g.Lines, func(l model.Line) bool { return l.Number != 0 })
 	for i := range g.Mappings {
 		mapping := &g.Mappings[i]
@@ -92,33 +69,19 @@ func (g *group) name(opts Options) {
 
 // add appends a line to a location. A location's lines must be added together, the innermost first.
 func (n *namer) add(location int, key functionKey, line int) {
-	if n.last == 0 || n.key(n.last) != key { // neighbours are mostly in one function
-		n.last = n.function(key)
+	if n.last == 0 || n.functions.key(n.last) != key { // neighbours are mostly in one function
+		n.last = n.functions.add(key, n.functions.hash(key))
 	}
+	n.addLine(location, n.last, line)
+}
+
+func (n *namer) addLine(location int, function uint32, line int) {
 	l := &n.Locations[location]
 	if l.NumLines == 0 {
 		l.FirstLine = uint32(len(n.Lines))
 	}
 	l.NumLines++
-	n.Lines = append(n.Lines, model.Line{Function: n.last, Number: int32(line)})
-}
-
-// function returns the id of a function, adding it if it is new.
-func (n *namer) function(key functionKey) uint32 {
-	hash := maphash.Comparable(n.seed, key)
-	for ; n.ids[hash] != 0; hash++ {
-		if id := n.ids[hash]; n.key(id) == key {
-			return id
-		}
-	}
-	n.Functions = append(n.Functions, model.Function{SystemName: key.name, File: key.file, StartLine: key.startLine})
-	n.spellings, n.ids[hash] = append(n.spellings, key.spelling), uint32(len(n.Functions))
-	return uint32(len(n.Functions))
-}
-
-func (n *namer) key(id uint32) functionKey {
-	f := &n.Functions[id-1]
-	return functionKey{f.SystemName, f.File, f.StartLine, n.spellings[id-1]}
+	n.Lines = append(n.Lines, model.Line{Function: function, Number: int32(line)})
 }
 
 // frames looks up the lines and inlined calls at some addresses: in Go's tables, or else in DWARF.
@@ -215,21 +178,29 @@ func (n *namer) fromBinary(b *module.Binary, addrs []uint64) {
 	}
 }
 
-// fromJIT looks names up in parallel, since a runtime can have one for each location.
+// fromJIT looks names up in parallel and a block at a time, since a runtime can have one for each location.
 func (n *namer) fromJIT(offsets []uint64) {
-	type position struct {
-		name, file string
-		line       int
-	}
-	found := make([]position, len(offsets))
-	n.inChunks(len(offsets), func(i int) {
-		at := &found[i]
-		at.name, at.file, at.line = n.module.JITName(offsets[i])
-	})
-	for i, at := range found {
-		if at.name != "" {
-			n.add(i, functionKey{name: at.name, file: at.file, spelling: jitName}, at.line)
+	const block, ahead = 8 << 10, 8
+	found := make([]struct {
+		key  functionKey
+		hash uint32
+		line int
+	}, min(block, len(offsets)))
+	for start := 0; start < len(offsets); start += block {
+		found = found[:min(block, len(offsets)-start)]
+		n.inChunks(len(found), func(i int) {
+			at := &found[i]
+			at.key = functionKey{spelling: jitName}
+			at.key.name, at.key.file, at.line = n.module.JITName(offsets[start+i])
+			at.hash = n.functions.hash(at.key)
+		})
+		for i := range found {
+			n.functions.prefetch(found[min(i+ahead, len(found)-1)].hash)
+			if at := &found[i]; at.key.name != "" {
+				n.addLine(start+i, n.functions.add(at.key, at.hash), at.line)
+			}
 		}
+		clear(found) // a lookup that faults must leave no stale name
 	}
 }
 
@@ -268,32 +239,4 @@ func debugKey(f *dwarfinfo.Frame) functionKey {
 		return functionKey{name: f.LinkageName, spelling: symbol}
 	}
 	return functionKey{name: f.Name, spelling: source}
-}
-
-// spell makes the functions' readable names. Demangling is slow enough to do in parallel.
-func (n *namer) spell() {
-	style := n.opts.Demangle
-	n.inChunks(len(n.Functions), func(i int) {
-		key, f := n.key(uint32(i+1)), &n.Functions[i]
-		f.Name = key.name
-		switch key.spelling {
-		case symbol:
-			f.Name = demangle.Name(key.name, style)
-		case stub:
-			f.SystemName += "@plt"
-			f.Name = demangle.Name(f.SystemName, style)
-		case source:
-			f.Name = demangle.SourceName(key.name, style)
-		case goSymbol:
-			f.Name = demangle.GoName(key.name, style)
-		case jitName:
-			if style != demangle.None {
-				f.Name = jit.Name(key.name)
-			}
-		}
-		// pprof takes such a name for demangled C++ if it is also the system name, and cuts the brackets out.
-		if f.Name == f.SystemName && key.spelling != goSymbol && strings.ContainsAny(f.Name, "<(") {
-			f.SystemName = ""
-		}
-	})
 }

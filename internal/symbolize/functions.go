@@ -1,0 +1,115 @@
+package symbolize
+
+import (
+	"hash/maphash"
+	"math/bits"
+	"strings"
+
+	"github.com/perfunwind/perfunwind/internal/demangle"
+	"github.com/perfunwind/perfunwind/internal/jit"
+	"github.com/perfunwind/perfunwind/internal/model"
+	"github.com/perfunwind/perfunwind/internal/prefetch"
+)
+
+// A spelling is what kind of name a function has, and so how it is made readable.
+type spelling uint8
+
+const (
+	asIs   spelling = iota
+	symbol          // perhaps mangled
+	stub            // the same, of what a PLT stub calls
+	source          // as in the source, from debug information
+	goSymbol
+	jitName
+)
+
+// A functionKey tells functions apart. Its strings are copies, since the profile outlives the mapped files.
+type functionKey struct {
+	name, file string
+	startLine  int32
+	spelling   spelling
+}
+
+// A functionSet numbers distinct functions from 1. Until it is spelled, a function has only its SystemName.
+//
+// A JIT can have one for each address, and then waiting for a Go map is half of the time that naming takes.
+type functionSet struct {
+	all       []model.Function
+	spellings []spelling
+	slots     []functionSlot // open addressing, at most half full
+	seed      maphash.Seed
+}
+
+type functionSlot struct{ hash, id uint32 }
+
+func newFunctionSet(expected int) functionSet {
+	s := functionSet{all: make([]model.Function, 0, expected), seed: maphash.MakeSeed()}
+	s.resize(2 << bits.Len(uint(expected)))
+	return s
+}
+
+func (s *functionSet) hash(key functionKey) uint32 { return uint32(maphash.Comparable(s.seed, key)) }
+
+func (s *functionSet) prefetch(hash uint32) { prefetch.Value(&s.slots[hash&uint32(len(s.slots)-1)]) }
+
+// add returns the id of a function, adding it if it is new.
+func (s *functionSet) add(key functionKey, hash uint32) uint32 {
+	if 2*len(s.all) >= len(s.slots) {
+		s.resize(4 * len(s.slots))
+	}
+	slot := s.find(hash, func(id uint32) bool { return s.key(id) == key })
+	if slot.id == 0 {
+		s.all = append(s.all, model.Function{SystemName: key.name, File: key.file, StartLine: key.startLine})
+		s.spellings, *slot = append(s.spellings, key.spelling), functionSlot{hash, uint32(len(s.all))}
+	}
+	return slot.id
+}
+
+// find returns the slot of a function that matches, or else a free one.
+func (s *functionSet) find(hash uint32, matches func(id uint32) bool) *functionSlot {
+	for i := hash; ; i++ {
+		if slot := &s.slots[i&uint32(len(s.slots)-1)]; slot.id == 0 || slot.hash == hash && matches(slot.id) {
+			return slot
+		}
+	}
+}
+
+func (s *functionSet) resize(size int) {
+	old := s.slots
+	s.slots = make([]functionSlot, size)
+	clear(s.slots) // a fresh page that is read before it is written faults twice
+	for _, slot := range old {
+		if slot.id != 0 {
+			*s.find(slot.hash, func(uint32) bool { return false }) = slot
+		}
+	}
+}
+
+func (s *functionSet) key(id uint32) functionKey {
+	f := &s.all[id-1]
+	return functionKey{f.SystemName, f.File, f.StartLine, s.spellings[id-1]}
+}
+
+// spell gives the i-th function its readable name.
+func (s *functionSet) spell(i int, style demangle.Style) {
+	f, how := &s.all[i], s.spellings[i]
+	switch {
+	case how == symbol:
+		f.Name = demangle.Name(f.SystemName, style)
+	case how == stub:
+		f.SystemName += "@plt"
+		f.Name = demangle.Name(f.SystemName, style)
+	case how == source:
+		f.Name = demangle.SourceName(f.SystemName, style)
+	case how == goSymbol:
+		f.Name = demangle.GoName(f.SystemName, style)
+	case how == jitName && style != demangle.None:
+		f.Name = jit.Name(f.SystemName)
+	default:
+		f.Name = f.SystemName
+	}
+	// pprof takes such a name for demangled C++ if it is also the system name, and cuts the brackets out.
+	if f.Name == f.SystemName && how != goSymbol && strings.ContainsAny(f.Name, "<(") {
+		f.SystemName = ""
+	}
+}
