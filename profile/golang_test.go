@@ -70,10 +70,13 @@ func TestGoService(t *testing.T) {
 	})
 }
 
-// endsRightly reports whether a stack ends at one of Go's roots, or is marked where Go leaves a stack.
+// endsRightly reports whether a stack ends at one of Go's roots, or is marked where Go leaves a stack or the copy does.
 func endsRightly(s calltree.Stack) bool {
 	if isComplete(s) {
 		return slices.Contains([]string{"runtime.goexit", "runtime.mstart", "runtime.mcall", "runtime.rt0_go", "start_thread", "clone3", "_start"}, s.Root())
+	}
+	if s.Root() == "[incomplete: stack copy stopped early]" { // its large array lies in pages that may be untouched yet
+		return slices.Contains(s.Frames, "main.rank")
 	}
 	switches := []string{
 		"runtime.systemstack", "runtime.morestack", "runtime.asmcgocall", "runtime.nanotime1", "time.now",

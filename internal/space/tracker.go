@@ -21,8 +21,6 @@ type Space struct {
 	AddressMask uint64
 	// Java says that a JVM is loaded.
 	Java bool
-	// Seed differs among processes, for hashing their addresses.
-	Seed uint32
 }
 
 // Is32Bit reports whether all of the process's code lies in the first 4 GiB. In a 64-bit process the vDSO does not.
@@ -224,7 +222,6 @@ func (t *Tracker) mapUser(m *perfdata.Mmap) {
 		return
 	}
 	space := *p.space
-	space.Seed = uint32(m.PID) << 16
 	p.space, t.largest = &space, max(t.largest, space.Map.Len())
 	switch {
 	case dump:

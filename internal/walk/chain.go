@@ -13,6 +13,28 @@ import (
 // chainLimit is the most addresses that the kernel puts in an event's chains.
 func chainLimit(e *perfdata.Event) int { return cmp.Or(e.MaxStack, 127) }
 
+func (w *Walker) kernelFrames(chain perfdata.Words, inKernel bool) {
+	if chain.Len() == 0 && inKernel && w.in.Record.Event.Has(perfdata.SampleIP) {
+		w.kernelFrame(w.Sample.IP, Exact)
+	}
+	for i := range chain.Len() {
+		// On 32-bit ARM the entry code plants the last return address, which is the start of a function.
+		if addr := chain.At(i); i == 0 || i == chain.Len()-1 && w.kernel == frame.ARM {
+			w.kernelFrame(addr, Exact)
+		} else if addr != 0 {
+			w.kernelFrame(addr-1, Return)
+		}
+	}
+}
+
+func (w *Walker) kernelFrame(addr uint64, kind SiteKind) {
+	code := w.in.Kernel.Fallback
+	if m := w.in.Kernel.Map.Find(addr); m != nil {
+		code = m.Module
+	}
+	w.Frames = append(w.Frames, w.site(code, dwarfunwind.Key{Binary: code.ID, Offset: addr}, kind).ID)
+}
+
 // chainEnd says what it means that a chain ends in a frame.
 func (w *Walker) chainEnd(last *dwarfunwind.Entry) frame.End {
 	switch end := last.Rule.End(); {

@@ -1,5 +1,7 @@
 package walk
 
+import "github.com/perfunwind/perfunwind/frame"
+
 // Traits is what a site is to a walk, for those who study walks.
 type Traits struct {
 	Root     bool // main, or a thread's entry
@@ -31,4 +33,13 @@ func (s *Sites) FunctionOf(id uint32) Site {
 		}
 	})
 	return site
+}
+
+// Describe says how the walk leaves a site: by which method, and by which rule.
+func (s *Sites) Describe(id uint32) (method, rule string) {
+	var d description
+	if s.resolve(s.At(id), &d); d.end == frame.Continue {
+		rule = d.row.Format(d.abi)
+	}
+	return d.source, rule
 }

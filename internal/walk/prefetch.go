@@ -53,7 +53,7 @@ func (w *Walker) prefetchWalk() {
 
 // prefetchSite takes the address to be in the last mapping that had its slot. If not, little is lost.
 func (w *Walker) prefetchSite(addr uint64, kind SiteKind) {
-	s := w.spanOf(w.in.Space, addr)
+	s := w.spanOf(addr)
 	w.sites.caches[kind].Prefetch(dwarfunwind.Key{Binary: s.Binary, Offset: addr + s.Bias})
 }
 

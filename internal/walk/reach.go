@@ -16,11 +16,6 @@ const (
 	doesReach         // its call names the function, or some import if the function's binary is missing
 )
 
-// returnSite returns the site of a return address, or nil if it is not executable.
-func (w *Walker) returnSite(ra uint64) *dwarfunwind.Entry {
-	return w.entry(ra&w.Mask-w.Back, Return)
-}
-
 // reach says whether the call before a return address could have reached a site's function.
 func (w *Walker) reach(caller *dwarfunwind.Entry, id uint32) reach {
 	r, known := w.reached[[2]uint32{caller.ID, id}]

@@ -37,17 +37,6 @@ func (w *Walker) aim(kind SiteKind) {
 	}
 }
 
-func (w *Walker) inRegion() bool { return w.Addr-w.Region.Start < w.Region.Size }
-
-// enter moves the walk to the mapping of its frame, if there is one.
-func (w *Walker) enter() bool {
-	s := w.locate(w.Addr)
-	if s != nil {
-		w.Region, w.module = s.Region, s.module
-	}
-	return s != nil
-}
-
 // advance appends the frame in hand and steps on, until the walk ends or the cache can take over.
 func (w *Walker) advance() frame.End {
 	for {
@@ -85,44 +74,6 @@ func (w *Walker) astray() frame.End {
 		return frame.NoUnwindInfo
 	}
 	return frame.Corrupt
-}
-
-// secondOpinion takes the first step again by the instructions, after the tables
-// led nowhere. Hand-written assembly can push without saying so, as glibc's i386 memcpy does.
-func (w *Walker) secondOpinion() bool {
-	if len(w.Frames) != w.user+1 || w.pending&^markTrack != 0 || w.sites.method == Tables {
-		return false
-	}
-	id := w.Frames[w.user]
-	row, known := w.opinions[id]
-	if !known {
-		w.sites.inspect(id, func(p *place) {
-			if d := (description{abi: p.Arch.ABI()}); d.fromCode(p, false) {
-				row = &d.row
-			}
-		})
-		w.opinions[id] = row
-	}
-	if row == nil || !w.retakeFirstStep(row) {
-		return false
-	}
-	w.pending |= markDoubted
-	return true
-}
-
-// retakeFirstStep leaves the innermost frame by another row than its own.
-func (w *Walker) retakeFirstStep(row *dwarfunwind.Row) bool {
-	w.fullFromSample(w.user + 1)
-	return w.stepFull(row) == frame.Continue
-}
-
-// stepFull takes a step with all registers, and has the core ones follow.
-func (w *Walker) stepFull(row *dwarfunwind.Row) frame.End {
-	end := row.Step(w.abi, &w.full, &w.Stack)
-	if end == frame.Continue {
-		w.Core = w.full.Core(w.abi)
-	}
-	return end
 }
 
 // careful takes the step from the frame just appended, where the fast way does
@@ -167,12 +118,12 @@ func (w *Walker) careful(e *dwarfunwind.Entry) (kind SiteKind, end frame.End) {
 		w.Core.SP-w.Stack.Base > signalFrameSize {
 		return Return, frame.Corrupt
 	}
-	if end == frame.Continue && rule.Signal() {
+	switch {
+	case end == frame.Continue && rule.Signal():
 		return Exact, end
-	} else if end == frame.Continue {
+	case end == frame.Continue:
 		return Return, end
-	}
-	if end == frame.NoUnwindInfo && isSigpage(w.sites.At(e.ID).Module) && w.leaveSigpage() {
+	case end == frame.NoUnwindInfo && isSigpage(w.sites.At(e.ID).Module) && w.leaveSigpage():
 		return Exact, frame.Continue
 	}
 	if end = w.explain(end); end == frame.Corrupt && w.guess != 0 {
@@ -220,56 +171,4 @@ func (w *Walker) recordHeight(id uint32) (uint64, bool) {
 	record := row.Reg(w.abi.FP)
 	return uint64(row.CFA.Offset + record.Offset),
 		row.CFA.Reg == w.abi.SP && record.How == dwarfunwind.AtCFA && w.shape(id) == Framed
-}
-
-func (w *Walker) fullFromSample(index int) {
-	w.Sample.UserRegs(w.kernel, &w.full)
-	w.fullAt = index
-}
-
-// fullFromCore forgets all other registers, for a frame that was reached by a step with no row.
-func (w *Walker) fullFromCore(index int) {
-	w.full.Known, w.fullAt = 0, index
-	w.full.Set(w.abi.PC, w.Core.PC)
-	w.full.Set(w.abi.SP, w.Core.SP)
-	w.full.Set(w.abi.FP, w.Core.FP)
-	w.full.Set(w.abi.AltFP, w.Core.AltFP)
-}
-
-// stepByRow serves the rare rule that needs any register. It first takes the
-// steps since the last such rule again, this time with all registers.
-func (w *Walker) stepByRow(id uint32) frame.End {
-	if w.fullAt < 0 {
-		w.fullFromSample(w.user)
-	}
-	for ; w.fullAt < len(w.Frames)-1; w.fullAt++ {
-		if end := w.row(w.Frames[w.fullAt]).Step(w.abi, &w.full, &w.Stack); end != frame.Continue {
-			return end
-		}
-	}
-	end := w.stepFull(w.row(id))
-	if end == frame.Continue {
-		w.fullAt++
-	}
-	return end
-}
-
-func (w *Walker) row(id uint32) *dwarfunwind.Row {
-	row := w.rows[id]
-	if row == nil {
-		d := new(description)
-		w.sites.resolve(w.sites.At(id), d)
-		row = &d.row
-		w.rows[id] = row
-	}
-	return row
-}
-
-// Describe says how the walk leaves a site: by which method, and by which rule.
-func (s *Sites) Describe(id uint32) (method, rule string) {
-	var d description
-	if s.resolve(s.At(id), &d); d.end == frame.Continue {
-		rule = d.row.Format(d.abi)
-	}
-	return d.source, rule
 }

@@ -59,7 +59,7 @@ type Walker struct {
 	lanes   [numLanes]*lane
 	running [numLanes]*dwarfunwind.Lane // the same
 	busy    int
-	turn    int
+	turn    int                   // the lane to step first
 	next    *lane                 // has been loaded, and waits for its memory
 	caches  [2]*dwarfunwind.Cache // by kind of site
 
@@ -74,38 +74,6 @@ type Walker struct {
 	repairs   map[[2]uint32]uint32
 	reached   map[[2]uint32]reach
 	layouts   map[*module.Module]*fpwalk.Layout
-}
-
-// numLanes is how many samples are walked side by side.
-const numLanes = 3
-
-// A lane is one sample and its walk. Its Frames has site ids, the innermost
-// first. Only roots are passed with Marks, so MarkedAt is just past the last root, or 0.
-type lane struct {
-	dwarfunwind.Lane
-	Tag    int // see Add
-	Sample perfdata.Sample
-	Stack  frame.Stack
-	// Steps has the user frames of the last walk of the stack copy, if Track is set.
-	Steps []Step
-
-	in      *Input
-	waits   bool
-	whole   bool       // the sample could be decoded
-	hasCopy bool       // see HasCopy
-	arch    frame.Arch // its task's, if it has registers
-	abi     *frame.ABI
-	sampled frame.Core
-
-	end     frame.End
-	module  *module.Module // of Region
-	user    int            // where the user frames start
-	guess   Guess
-	chained bool  // it has followed a frame pointer
-	pending uint8 // the marks of the step that led to this frame
-	// All registers of the frame at index fullAt. They are brought forward only when a rule needs them.
-	fullAt int
-	full   frame.Regs
 }
 
 // NewWalker returns a walker for a recording whose kernel has the given architecture.
@@ -128,8 +96,7 @@ func (s *Sites) NewWalker(kernel frame.Arch) *Walker {
 // Load decodes a sample and takes it in hand. It must stay in place while it is walked.
 func (w *Walker) Load(in *Input) {
 	l := w.lanes[w.busy]
-	w.lane, l.in, l.arch, l.hasCopy = l, in, frame.UnknownArch, false
-	l.Frames, l.user = l.Frames[:0], 0
+	w.lane, l.in, l.Frames, l.user = l, in, l.Frames[:0], 0
 	if l.whole = in.Record.Type == perfdata.RecordSample && in.Record.Sample(&l.Sample); !l.whole {
 		l.Sample = perfdata.Sample{Period: in.Record.Event.Period} // its own could be anything
 	}
@@ -147,61 +114,12 @@ func (w *Walker) HasCopy() bool { return w.hasCopy }
 
 // Registers returns the sample's user registers and their architecture.
 func (w *Walker) Registers() (arch frame.Arch, regs frame.Regs) {
-	return w.Sample.UserRegs(w.kernel, &regs), regs
+	arch = w.Sample.UserRegs(w.kernel, &regs)
+	return arch, regs
 }
 
-// Add takes a sample to walk, and gives that walk a tag. It reports whether
-// an earlier walk has ended, which is then in hand. Its Frames have the kernel's first.
-func (w *Walker) Add(in *Input, tag int) bool {
-	w.Load(in)
-	w.Tag, w.waits = tag, true
-	w.prefetchWalk()
-	return w.startNext() || w.busy == numLanes && w.run()
-}
-
-// Finish goes on until a walk ends, which is then in hand. It reports false if none is left.
-func (w *Walker) Finish() bool { return w.next.waits && w.startNext() || w.run() }
-
-// startNext starts the sample that waits, if one does, and reports whether that was all of its walk.
-func (w *Walker) startNext() bool {
-	w.lane, w.next = w.next, w.lanes[w.busy]
-	w.lanes[w.busy], w.running[w.busy] = w.lane, &w.Lane
-	if !w.waits {
-		return false
-	}
-	if w.waits, w.end = false, w.start(); w.end != frame.Continue {
-		return true
-	}
-	w.SetStack(&w.Stack)
-	w.busy++
-	return false
-}
-
-// run goes on until a walk ends, and reports false if none is under way.
-// The cache takes the walks through plain frames by itself, and advance past each other one.
-func (w *Walker) run() bool {
-	for i := w.turn; w.busy > 0; {
-		var e *dwarfunwind.Entry
-		i, e = dwarfunwind.RunLanes(&w.caches, w.running[:w.busy], min(i, w.busy-1), markRoot)
-		switch w.lane = w.lanes[i]; {
-		case e != nil && e.Rule.End() == frame.Root:
-			w.push(e)
-			w.end = frame.Root
-		case !w.inRegion() && w.enter():
-			continue
-		default:
-			if w.end = w.advance(); w.end == frame.Continue {
-				continue
-			}
-		}
-		w.noteHabit()
-		w.busy, w.turn = w.busy-1, i
-		w.lanes[i], w.lanes[w.busy] = w.lanes[w.busy], w.lane
-		w.running[i], w.running[w.busy] = w.running[w.busy], &w.Lane
-		return true
-	}
-	return false
-}
+// rootDepth is how many frames can lie beyond a root: those of libc and the program's entry.
+const rootDepth = 4
 
 // Outcome says how the walk in hand went.
 func (w *Walker) Outcome() Outcome {
@@ -271,63 +189,6 @@ func (w *Walker) begin() {
 	w.MarkedAt, w.guess, w.pending, w.chained, w.Steps = 0, 0, 0, false, w.Steps[:0]
 }
 
-// rootDepth is how many frames can lie beyond a root: those of libc and the program's entry.
-const rootDepth = 4
-
-// A span is a mapping as the walk uses it.
-type span struct {
-	dwarfunwind.Region // whose Binary is the module's id
-	module             *module.Module
-	space              *space.Space
-}
-
-const spanBits = 9
-
-// spanOf returns the slot in which the mapping of an address is kept.
-func (w *Walker) spanOf(in *space.Space, addr uint64) *span {
-	return &w.spans[(uint32(addr>>18)+in.Seed)*0x9e3779b1>>(32-spanBits)]
-}
-
-// locate returns the mapping of an address, or nil. A few probes of a small
-// table, keyed by the address space's version, spare most searches.
-func (w *Walker) locate(addr uint64) *span {
-	s := w.spanOf(w.in.Space, addr)
-	if s.space == w.in.Space && addr-s.Start < s.Size {
-		return s
-	}
-	m := w.in.Space.Map.Find(addr)
-	if m == nil {
-		return w.beforeSigpage(addr, s)
-	}
-	*s = span{Region: dwarfunwind.Region{Start: m.Start, Size: m.End - m.Start, Bias: m.Bias}, module: m.Module, space: w.in.Space}
-	if m.Module == nil {
-		s.module = w.in.Space.JIT
-		if offset, ok := s.module.JITOffset(addr, &w.in.Record); ok {
-			// What lies at an address changes with time, so this holds for one frame.
-			s.Start, s.Size, s.Bias, s.space = addr, 1, offset-addr, nil
-		}
-	}
-	s.Binary = s.module.ID
-	return s
-}
-
-// entry returns the site of an address, or nil if it is not executable.
-func (w *Walker) entry(addr uint64, kind SiteKind) *dwarfunwind.Entry {
-	s := w.locate(addr)
-	if s == nil {
-		return nil
-	}
-	return w.site(s.module, dwarfunwind.Key{Binary: s.Binary, Offset: addr + s.Bias}, kind)
-}
-
-// site returns a site of a module, adding it if it is new.
-func (w *Walker) site(m *module.Module, key dwarfunwind.Key, kind SiteKind) *dwarfunwind.Entry {
-	if e := w.sites.caches[kind].Get(key); e != nil {
-		return e
-	}
-	return w.sites.add(Site{Module: m, Offset: key.Offset, Kind: kind}, &w.adder)
-}
-
 func (w *Walker) push(e *dwarfunwind.Entry) {
 	if w.Frames = append(w.Frames, e.ID); e.Rule.Marks&markRoot != 0 {
 		w.MarkedAt = len(w.Frames)
@@ -350,26 +211,4 @@ func (w *Walker) leafOnly(ip uint64) frame.End {
 	}
 	w.Frames = append(w.Frames, e.ID)
 	return frame.NoCallGraph
-}
-
-func (w *Walker) kernelFrames(chain perfdata.Words, inKernel bool) {
-	if chain.Len() == 0 && inKernel && w.in.Record.Event.Has(perfdata.SampleIP) {
-		w.kernelFrame(w.Sample.IP, Exact)
-	}
-	for i := range chain.Len() {
-		// On 32-bit ARM the entry code plants the last return address, which is the start of a function.
-		if addr := chain.At(i); i == 0 || i == chain.Len()-1 && w.kernel == frame.ARM {
-			w.kernelFrame(addr, Exact)
-		} else if addr != 0 {
-			w.kernelFrame(addr-1, Return)
-		}
-	}
-}
-
-func (w *Walker) kernelFrame(addr uint64, kind SiteKind) {
-	code := w.in.Kernel.Fallback
-	if m := w.in.Kernel.Map.Find(addr); m != nil {
-		code = m.Module
-	}
-	w.Frames = append(w.Frames, w.site(code, dwarfunwind.Key{Binary: code.ID, Offset: addr}, kind).ID)
 }

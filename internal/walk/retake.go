@@ -5,6 +5,37 @@ import (
 	"github.com/perfunwind/perfunwind/frame"
 )
 
+// The innermost frame's table can fail it in two known ways. Each has the step taken again by another row.
+
+// secondOpinion takes the first step again by the instructions, after the tables
+// led nowhere. Hand-written assembly can push without saying so, as glibc's i386 memcpy does.
+func (w *Walker) secondOpinion() bool {
+	if len(w.Frames) != w.user+1 || w.pending&^markTrack != 0 || w.sites.method == Tables {
+		return false
+	}
+	id := w.Frames[w.user]
+	row, known := w.opinions[id]
+	if !known {
+		w.sites.inspect(id, func(p *place) {
+			if d := (description{abi: p.Arch.ABI()}); d.fromCode(p, false) {
+				row = &d.row
+			}
+		})
+		w.opinions[id] = row
+	}
+	if row == nil || !w.retakeFirstStep(row) {
+		return false
+	}
+	w.pending |= markDoubted
+	return true
+}
+
+// retakeFirstStep leaves the innermost frame by another row than its own.
+func (w *Walker) retakeFirstStep(row *dwarfunwind.Row) bool {
+	w.fullFromSample(w.user + 1)
+	return w.stepFull(row) == frame.Continue
+}
+
 // stepPastRedZone leaves an innermost frame whose rule reads the caller's SP from
 // below its own, where the copy does not reach. OpenSSL's AVX2 hashes do that, and
 // keep the same pointer in their frame: it points at a return address whose call leads here.
