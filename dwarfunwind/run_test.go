@@ -3,45 +3,68 @@ package dwarfunwind
 import (
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/perfunwind/perfunwind/frame"
 )
 
+const (
+	runCode, runSites = 0x4000, 16
+	runMask           = 1<<48 - 1
+)
+
+var runRegion = Region{Start: runCode, Size: runSites, Bias: 1<<64 - runCode, Binary: 1}
+
+// randomRules returns a cache of plain rules. The sites from firstMarked on have a mark.
+func randomRules(random *rand.Rand, abi *frame.ABI, firstID, firstMarked uint32) *Cache {
+	cache := new(Cache)
+	slot := func() Loc { return Loc{How: AtCFA, Offset: int32(-abi.WordSize * random.IntN(5))} }
+	for site := range uint32(runSites) {
+		base := []uint8{abi.SP, abi.SP, abi.SP, abi.FP}[random.IntN(4)]
+		row := Row{CFA: Loc{IsReg, base, int32(abi.WordSize * random.IntN(6))}, RA: abi.PC}
+		row.Set(abi.PC, slot())
+		for _, reg := range []uint8{abi.FP, abi.AltFP} {
+			if random.IntN(2) == 0 {
+				row.Set(reg, slot())
+			}
+		}
+		rule := row.Rule(abi)
+		if site >= firstMarked {
+			rule.Marks = 1 << (site % 2)
+		}
+		cache.Add(Key{1, uint64(site)}, rule, firstID+site)
+	}
+	return cache
+}
+
+// randomWalk returns a stack of return addresses and pointers into itself, and registers to start from.
+func randomWalk(random *rand.Rand, word int) (frame.Core, *frame.Stack) {
+	base, words := 0x7000+0x1000*random.Uint64N(4), random.IntN(128)
+	value := func() uint64 {
+		if random.IntN(4) == 0 {
+			return base + uint64(word*random.IntN(words+8))
+		}
+		return runCode + 1 + random.Uint64N(runSites+1)
+	}
+	stack := &frame.Stack{Base: base, WordSize: word}
+	for range words {
+		stack.Data = binary.LittleEndian.AppendUint64(stack.Data, value())[:len(stack.Data)+word]
+	}
+	stack.Data = slices.Clip(slices.Clone(stack.Data))
+	return frame.Core{PC: runCode + 1, SP: base, FP: value(), AltFP: value()}, stack
+}
+
 // Run may stop anywhere, but each step that it takes must be the one that Step takes.
 func TestRunAgreesWithStep(t *testing.T) {
-	const code, sites, base, words = 0x4000, 16, 0x7000, 96
 	random, steps := rand.New(rand.NewPCG(3, 4)), 0
 	for range 5000 {
 		abi := (frame.AMD64 + frame.Arch(random.IntN(4))).ABI()
-		word := abi.WordSize
-		slot := func() Loc { return Loc{How: AtCFA, Offset: int32(-word * random.IntN(5))} }
-		value := func() uint64 {
-			if random.IntN(4) == 0 {
-				return base + uint64(word*random.IntN(words+8))
-			}
-			return code + 1 + random.Uint64N(sites+1)
-		}
-		var cache Cache
-		for site := range uint32(sites) {
-			row := Row{CFA: Loc{IsReg, []uint8{abi.SP, abi.SP, abi.SP, abi.FP}[random.IntN(4)], int32(word * random.IntN(6))}, RA: abi.PC}
-			row.Set(abi.PC, slot())
-			for _, reg := range []uint8{abi.FP, abi.AltFP} {
-				if random.IntN(2) == 0 {
-					row.Set(reg, slot())
-				}
-			}
-			cache.Add(Key{1, uint64(site)}, row.Rule(abi), site)
-		}
-		stack := &frame.Stack{Base: base, WordSize: word}
-		for range words {
-			stack.Data = binary.LittleEndian.AppendUint64(stack.Data, value())[:len(stack.Data)+word]
-		}
-
-		want := frame.Core{PC: code + 1, SP: base, FP: value(), AltFP: value()}
-		got, region := want, Region{Start: code, Size: sites, Bias: 1<<64 - code, Binary: 1}
-		for _, id := range cache.Run(make([]uint32, 0, 8), &got, stack, &region, 1<<48-1, 1) {
-			e := cache.Get(Key{1, want.PC - 1 - code})
+		cache := randomRules(random, abi, 0, runSites)
+		want, stack := randomWalk(random, abi.WordSize)
+		got := want
+		for _, id := range cache.Run(make([]uint32, 0, 8), &got, stack, &runRegion, runMask, 1) {
+			e := cache.Get(Key{1, want.PC - 1 - runCode})
 			if steps++; e == nil || e.ID != id || e.Rule.Step(&want, stack) != frame.Continue {
 				t.Fatalf("%s: Run stepped from site %d, and Step does not from %+v", abi.Name, id, want)
 			}
@@ -52,5 +75,46 @@ func TestRunAgreesWithStep(t *testing.T) {
 	}
 	if steps < 2000 {
 		t.Errorf("only %d steps were compared", steps)
+	}
+}
+
+func TestEachLaneGoesAsItWouldAlone(t *testing.T) {
+	const passed = 1
+	random, steps, marked := rand.New(rand.NewPCG(5, 6)), 0, 0
+	for range 5000 {
+		abi := (frame.AMD64 + frame.Arch(random.IntN(4))).ABI()
+		caches := [2]*Cache{randomRules(random, abi, 0, 12), randomRules(random, abi, 100, runSites)}
+		var lanes []*Lane
+		var starts []frame.Core
+		var stacks []*frame.Stack
+		for range 1 + random.IntN(5) {
+			core, stack := randomWalk(random, abi.WordSize)
+			l := &Lane{Core: core, Addr: core.PC, Cache: 1, Mask: runMask, Back: 1, Region: runRegion, Frames: make([]uint32, 0, 8)}
+			l.SetStack(stack)
+			lanes, starts, stacks = append(lanes, l), append(starts, core), append(stacks, stack)
+		}
+		for running := slices.Clone(lanes); len(running) > 0; {
+			i, _ := RunLanes(&caches, running, random.IntN(len(running)), passed)
+			running = slices.Delete(running, i, i+1)
+		}
+		for i, l := range lanes {
+			want, markedAt := starts[i], 0
+			e := caches[1].Get(Key{1, want.PC - runCode})
+			for n, id := range l.Frames {
+				if steps++; e == nil || e.ID != id || e.Rule.Marks&^passed != 0 || e.Rule.Step(&want, stacks[i]) != frame.Continue {
+					t.Fatalf("%s: a lane stepped from site %d, and should not have from %+v", abi.Name, id, want)
+				}
+				if e.Rule.Marks != 0 {
+					markedAt, marked = n+1, marked+1
+				}
+				e = caches[0].Get(Key{1, want.PC - 1 - runCode})
+			}
+			if l.Core != want || l.MarkedAt != markedAt {
+				t.Fatalf("%s: a lane ends at %+v, marked at %d; want %+v and %d", abi.Name, l.Core, l.MarkedAt, want, markedAt)
+			}
+		}
+	}
+	if steps < 5000 || marked < 200 {
+		t.Errorf("only %d steps were compared, %d of them marked", steps, marked)
 	}
 }

@@ -186,7 +186,12 @@ func TestUserRegs(t *testing.T) {
 			body = append(body, pack(uint64(high)+uint64(slot))...)
 		}
 		var regs frame.Regs
-		arch := sampleOf(t, fakeperf.Event{SampleType: fakeperf.RegsUser, UserRegs: c.mask}, body).UserRegs(c.kernel, &regs)
+		sample := sampleOf(t, fakeperf.Event{SampleType: fakeperf.RegsUser, UserRegs: c.mask}, body)
+		arch := sample.UserRegs(c.kernel, &regs)
+		var core frame.Core
+		if same, ok := sample.UserCore(c.kernel, &core); same != arch || core != regs.Core(arch.ABI()) || ok != (c.mask != 1<<30) {
+			t.Errorf("%v under %v: the core registers are %+v (%v), want %+v", c.task, c.kernel, core, ok, regs.Core(arch.ABI()))
+		}
 		got := map[string]uint64{}
 		for reg, name := range arch.ABI().RegNames {
 			if v, ok := regs.Get(uint8(reg)); ok {

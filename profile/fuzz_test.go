@@ -24,6 +24,7 @@ func FuzzConvert(f *testing.F) {
 			f.Fatal(err)
 		}
 		f.Add(data, uint8(i))
+		f.Add(data[:min(len(data), 12<<10)], uint8(i|8))
 	}
 	// Small seeds mutate better, and the pipe form needs no temporary file.
 	r := madeUp(fakeperf.Event{SampleType: fakeperf.Basic | fakeperf.Callchain | fakeperf.RegsUser | fakeperf.StackUser, UserRegs: 0x1c0})
@@ -43,6 +44,9 @@ func FuzzConvert(f *testing.F) {
 		}
 		if flags&1 != 0 {
 			opts.Unwind = profile.UnwindFP
+		}
+		if flags&8 != 0 { // so that damaged stacks are walked through real code
+			opts.SymFS = filepath.Join("..", "testdata", "root")
 		}
 		result, err := profile.Convert(t.Context(), opts, "-")
 		if err != nil {

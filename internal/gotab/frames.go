@@ -9,10 +9,10 @@ import (
 // maxInlineDepth ends an inline tree that leads in a circle. Real ones stay below 20.
 const maxInlineDepth = 256
 
-// Frames returns the calls at addr, innermost first, as runtime/pprof reports
-// them, or nil if no function covers addr. StartLine is 0 before Go 1.20.
-// Without inlines there is one frame: the function that covers addr, at its
-// own line.
+// Lookup returns the calls at each address, innermost first, as runtime/pprof reports
+// them, or nil if no function covers it. StartLine is 0 before Go 1.20. Without
+// inlines there is one frame: the covering function, at its own line. If the
+// addresses are sorted, each function's tables are decoded once.
 //
 // The runtime leaves wrappers (generated methods, ABI adapters, the closures
 // of go and defer statements) out of its profiles, and PGO expects the call
@@ -20,12 +20,6 @@ const maxInlineDepth = 256
 // inlined and when its callee was inlined into it. Only where that would leave
 // no frame does the covering function stay; Func.Wrapper tells a caller that
 // wants to drop it.
-func (t *Table) Frames(addr uint64, inlines bool) []dwarfinfo.Frame {
-	return t.Lookup([]uint64{addr}, inlines)[0]
-}
-
-// Lookup returns the Frames of each address. If they are sorted, it decodes
-// each function's tables once.
 func (t *Table) Lookup(addrs []uint64, inlines bool) [][]dwarfinfo.Frame {
 	const blockSize = 512 // frames allocated at a time
 	r := resolver{names: textCache{}, paths: textCache{}}

@@ -105,7 +105,7 @@ func compareWithDump(t *testing.T, f *elffile.File, dump string) {
 		if got := describe(frames); got != want {
 			t.Fatalf("%#x:\n got %s\nwant %s", addrs[i], got, want)
 		}
-		if i%16 == 0 && !slices.Equal(table.Frames(addrs[i], true), frames) {
+		if i%16 == 0 && !slices.Equal(table.Lookup(addrs[i:i+1], true)[0], frames) {
 			t.Fatalf("%#x: Frames differs from Lookup", addrs[i])
 		}
 		if frames[len(frames)-1] != outer[i][0] {
@@ -135,12 +135,12 @@ func TestArchitectures(t *testing.T) {
 }
 
 func checkFunctions(t *testing.T, f *elffile.File) {
-	type flags struct{ top, spWrite, asm, wrapper bool }
+	type flags struct{ top, spWrite, wrapper bool }
 	wants := map[string]flags{
 		"main.mapping":        {},
-		"runtime.goexit":      {top: true, asm: true},
-		"runtime.mcall":       {spWrite: true, asm: true},
-		"runtime.memmove":     {asm: true},
+		"runtime.goexit":      {top: true},
+		"runtime.mcall":       {spWrite: true},
+		"runtime.memmove":     {},
 		"runtime.deferreturn": {wrapper: true},
 	}
 	file, err := elf.NewFile(bytes.NewReader(f.Bytes()))
@@ -160,7 +160,7 @@ func checkFunctions(t *testing.T, f *elffile.File) {
 			continue
 		}
 		delete(wants, name)
-		if got := (flags{fn.TopFrame, fn.SPWrite, fn.Asm, fn.Wrapper}); fn.Name != name || fn.Start != s.Value || got != want {
+		if got := (flags{fn.TopFrame, fn.SPWrite, fn.Wrapper}); fn.Name != name || fn.Start != s.Value || got != want {
 			t.Errorf("%s at %#x is %s at %#x with %+v, want %+v", name, s.Value, fn.Name, fn.Start, got, want)
 		}
 		if last, _ := table.Find(fn.End - 1); last.Start != fn.Start || fn.End < s.Value+s.Size {
@@ -234,7 +234,7 @@ func checkLines(t *testing.T, f *elffile.File) {
 func TestNotGo(t *testing.T) {
 	f := open(t, testenv.Compile(t, "gcc", "int main(void) { return 0; }", testenv.Temp(t, "c")))
 	table := New(f)
-	if _, ok := table.Find(f.Entry); table != nil || ok || table.Frames(f.Entry, true) != nil {
+	if _, ok := table.Find(f.Entry); table != nil || ok || table.Lookup([]uint64{f.Entry}, true)[0] != nil {
 		t.Error("a C program has a Go table")
 	}
 }

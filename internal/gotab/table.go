@@ -36,7 +36,6 @@ type Func struct {
 
 	TopFrame bool // it is the root of its stack, as runtime.goexit is
 	SPWrite  bool // it changes SP in ways that SPDelta does not describe
-	Asm      bool // it is written in assembly
 	Wrapper  bool // the runtime leaves it out of its own stacks and profiles
 
 	module *module
@@ -47,7 +46,6 @@ type Func struct {
 const (
 	flagTopFrame = 1 << iota
 	flagSPWrite
-	flagAsm
 )
 
 // Find returns the function that covers addr.
@@ -73,7 +71,6 @@ func (t *Table) Find(addr uint64) (Func, bool) {
 		Name:     text(m.names, r.name),
 		TopFrame: r.flags&flagTopFrame != 0,
 		SPWrite:  r.flags&flagSPWrite != 0,
-		Asm:      r.flags&flagAsm != 0,
 		Wrapper:  m.isWrapper(r.id),
 		module:   m,
 		record:   r,

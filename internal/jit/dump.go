@@ -8,10 +8,10 @@ import (
 
 // A Dump is a jitdump file: the code that a runtime placed at each address over time.
 type Dump struct {
-	codes       []Code   // in order of arrival
-	arrivals    []uint64 // when each was loaded or moved
-	index       index
-	first, last uint64 // record times; both 0 if the clock is unknown
+	codes    []Code   // in order of arrival
+	arrivals []uint64 // when each was loaded or moved
+	index    index
+	last     uint64 // the time of the latest record; 0 if the clock is unknown
 }
 
 // A Code is a compiled function at one address. Moving it makes another Code.
@@ -38,10 +38,6 @@ func (d *Dump) Code(index int) *Code {
 	}
 	return &d.codes[index]
 }
-
-// Span returns the times of the earliest and latest records. They are 0 if
-// there are no records, or their cycle counts could not be converted.
-func (d *Dump) Span() (first, last uint64) { return d.first, d.last }
 
 // Find returns the code that was at addr at a time. It does not allocate.
 //

@@ -148,21 +148,20 @@ func TestFindDoesNotAllocate(t *testing.T) {
 func TestCycles(t *testing.T) {
 	data := slices.Concat(header(0, flagArchTimestamp), load(100, 1, 0x100, 8, "f"), load(100, 2, 0x200, 8, "g"), load(300, 3, 0x100, 8, "h"))
 	for _, test := range []struct {
-		cycles      func(uint64) (uint64, bool)
-		first, last uint64
-		reused      string
+		cycles func(uint64) (uint64, bool)
+		last   uint64
+		reused string
 	}{
-		{func(c uint64) (uint64, bool) { return c/2 + 1000, true }, 1050, 1150, "f"},
-		{func(c uint64) (uint64, bool) { return c, false }, 0, 0, ""},
-		{nil, 0, 0, ""},
+		{func(c uint64) (uint64, bool) { return c/2 + 1000, true }, 1150, "f"},
+		{func(c uint64) (uint64, bool) { return c, false }, 0, ""},
+		{nil, 0, ""},
 	} {
 		d, err := ParseDump(data, test.cycles)
 		if err != nil {
 			t.Fatal(err)
 		}
-		first, last := d.Span()
-		got := fmt.Sprint(first, last, []string{nameAt(d, 0x100, 1149), nameAt(d, 0x200, 1149)})
-		if want := fmt.Sprint(test.first, test.last, []string{test.reused, "g"}); got != want {
+		got := fmt.Sprint(d.last, []string{nameAt(d, 0x100, 1149), nameAt(d, 0x200, 1149)})
+		if want := fmt.Sprint(test.last, []string{test.reused, "g"}); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -177,7 +176,7 @@ func TestCutDump(t *testing.T) {
 	}
 	for _, tail := range tails {
 		d := parse(t, whole, tail)
-		if first, last := d.Span(); nameAt(d, 0x100, 30) != "f" || first != 5 || last != 10 || d.Code(1) != nil {
+		if nameAt(d, 0x100, 30) != "f" || d.last != 10 || d.Code(1) != nil {
 			t.Errorf("with %d more bytes: %+v", len(tail), d)
 		}
 	}

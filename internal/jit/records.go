@@ -57,12 +57,12 @@ func ParseDump(data []byte, cycles func(uint64) (uint64, bool)) (*Dump, error) {
 		return nil, errors.New("the jitdump header is cut short")
 	}
 
-	events, first, last := readEvents(c)
+	events, last := readEvents(c)
 	byTime := func(a, b event) int { return cmp.Compare(a.time, b.time) }
 	if !slices.IsSortedFunc(events, byTime) { // threads read the clock before they queue to write
 		slices.SortStableFunc(events, byTime)
 	}
-	d := &Dump{first: first, last: last}
+	d := &Dump{last: last}
 	if flags&flagArchTimestamp != 0 {
 		d.convertTimes(events, cycles)
 	}
@@ -71,9 +71,8 @@ func ParseDump(data []byte, cycles func(uint64) (uint64, bool)) (*Dump, error) {
 	return d, nil
 }
 
-// readEvents returns the loads and moves, and the range of all records' times.
-func readEvents(c cursor.Cursor) (events []event, first, last uint64) {
-	first = never
+// readEvents returns the loads and moves, and the latest time of any record.
+func readEvents(c cursor.Cursor) (events []event, last uint64) {
 	// Lines come before their code, but another thread's records may come between.
 	waiting := map[uint64]region{}
 	for {
@@ -86,7 +85,7 @@ func readEvents(c cursor.Cursor) (events []event, first, last uint64) {
 		if !c.OK() {
 			break
 		}
-		first, last = min(first, time), max(last, time)
+		last = max(last, time)
 		body := region{from, c.Pos()}
 		if len(events) == cap(events) {
 			events = slices.Grow(events, len(events)) // append's smaller steps would copy five times as much
@@ -103,7 +102,7 @@ func readEvents(c cursor.Cursor) (events []event, first, last uint64) {
 			events = append(events, event{time: time, body: body, move: true})
 		}
 	}
-	return events, min(first, last), last
+	return events, last
 }
 
 func (d *Dump) convertTimes(events []event, cycles func(uint64) (uint64, bool)) {
@@ -113,13 +112,12 @@ func (d *Dump) convertTimes(events []event, cycles func(uint64) (uint64, bool)) 
 			*time, known = cycles(*time)
 		}
 	}
-	convert(&d.first)
 	convert(&d.last)
 	for i := range events {
 		convert(&events[i].time)
 	}
 	if !known {
-		d.first, d.last = 0, 0
+		d.last = 0
 	}
 }
 

@@ -72,8 +72,7 @@ func TestNode(t *testing.T) {
 		t.Fatal("leaf was not optimized")
 	}
 	c := d.Code(i)
-	_, end := d.Span()
-	if found, _ := d.Find(c.Start+c.Size-1, end); found != c || uint64(len(c.Bytes)) != c.Size {
+	if found, _ := d.Find(c.Start+c.Size-1, d.last); found != c || uint64(len(c.Bytes)) != c.Size {
 		t.Errorf("found %+v, want %+v", found, c)
 	}
 	if name, start, _ := m.Find(c.Start + 1); start != c.Start || !strings.HasPrefix(Name(name), "leaf "+source+":2") {

@@ -39,14 +39,6 @@ type Options struct {
 	Progress func(done, total int64)
 }
 
-// A Usage is how many samples have a module on their stack.
-type Usage struct {
-	Module *module.Module
-	// Samples counts those with any frame in it, Leaves those taken in it, and
-	// Unnamed those with a frame in it that has no symbol.
-	Samples, Leaves, Unnamed int64
-}
-
 // A group is the sites of one module, and their names. Its ids count from 1 until it is merged.
 type group struct {
 	module *module.Module
@@ -216,43 +208,4 @@ func addMarker(n *model.Names, name string) uint32 {
 	n.Locations = append(n.Locations, model.Location{FirstLine: uint32(len(n.Lines)), NumLines: 1})
 	n.Lines = append(n.Lines, model.Line{Function: uint32(len(n.Functions))})
 	return uint32(len(n.Locations))
-}
-
-func usage(table *stacks.Table, groups []*group, sites int) []Usage {
-	// A site's class is twice its group, plus one if it has no symbol.
-	classes := make([]uint32, sites)
-	for i, g := range groups {
-		for _, ref := range g.sites {
-			if classes[ref.id] = uint32(2 * i); ref.location != 0 && g.unnamed[ref.location-1] {
-				classes[ref.id]++
-			}
-		}
-	}
-	uses := make([]Usage, len(groups))
-	counted := make([]struct{ any, unnamed int }, len(groups)) // the last stack counted for a group, plus one
-	for i := range table.Len() {
-		s := table.At(i)
-		previous := uint32(1<<32 - 1)
-		for depth, id := range table.Frames(s) {
-			class := classes[id]
-			if class == previous {
-				continue
-			}
-			previous = class
-			use, last := &uses[class/2], &counted[class/2]
-			if depth == 0 {
-				use.Leaves += s.Count
-			}
-			if last.any <= i {
-				last.any, use.Samples = i+1, use.Samples+s.Count
-			}
-			if class%2 == 1 && last.unnamed <= i {
-				last.unnamed, use.Unnamed = i+1, use.Unnamed+s.Count
-			}
-		}
-	}
-	for i, g := range groups {
-		uses[i].Module = g.module
-	}
-	return uses
 }
