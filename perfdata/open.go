@@ -51,8 +51,7 @@ func start(open func(*Reader) error) (*Reader, error) {
 	r := &Reader{Header: Header{BuildIDs: map[string][][]byte{}, byID: map[uint64]*Event{}}}
 	err := open(r)
 	// The pipe form's header is the records before the first sample.
-	for err == nil && !r.started && len(r.streams) > 0 && r.queue.count < maxWaitingRecords &&
-		r.memory.chunks < maxWaitingChunks {
+	for err == nil && !r.started && len(r.streams) > 0 && !r.isFull() {
 		r.scan()
 		err = r.err
 	}

@@ -13,27 +13,31 @@ import (
 	"github.com/perfunwind/perfunwind/internal/mmap"
 )
 
-// What may wait for its turn. perf's round markers keep real recordings far
-// below this; past it, the oldest records go out without waiting longer.
+// What may wait for its turn. Past that, the oldest records go out without waiting longer.
 const (
 	maxWaitingRecords = 4 << 20
 	maxWaitingChunks  = 512
+	// Once perf has marked the end of a round, what waits is two fillings of its own buffers.
+	maxRoundChunks = 4096
 )
 
 // A Reader returns the records of one recording in time order.
 type Reader struct {
 	Header
 
-	streams []*stream // those not yet finished
-	files   []*mmap.File
-	cleanup []func()
-	memory  memory
-	queue   queue
-	limit   uint64 // records up to this time can no longer be overtaken
-	started bool   // a sample has been read, and the header is final but for build ids
-	clock   Clock
-	damage  []Damage
-	err     error
+	streams   []*stream // those not yet finished
+	files     []*mmap.File
+	cleanup   []func()
+	memory    memory
+	queue     queue
+	limit     uint64 // records up to this time can no longer be overtaken
+	forced    uint64 // records up to this time went out because too much was waiting
+	overtaken int64
+	hasRounds bool
+	started   bool // a sample has been read, and the header is final but for build ids
+	clock     Clock
+	damage    []Damage
+	err       error
 
 	done, total int64 // bytes
 }
@@ -69,11 +73,18 @@ func (r *Reader) scan() {
 	for _, s := range r.streams {
 		safe = min(safe, s.safe)
 	}
-	if m := &r.memory; len(m.waiting) > 0 && (r.queue.count > maxWaitingRecords || m.chunks > maxWaitingChunks) {
-		safe = max(safe, m.waiting[0].latest)
+	if m := &r.memory; len(m.waiting) > 0 && r.isFull() {
+		r.forced = max(r.forced, m.waiting[0].latest)
 	}
-	r.limit = max(r.limit, safe)
+	r.limit = max(r.limit, safe, r.forced)
 }
+
+func (r *Reader) isFull() bool {
+	return r.queue.count >= maxWaitingRecords || r.memory.chunks >= maxRoundChunks || r.memory.chunks >= maxWaitingChunks && !r.hasRounds
+}
+
+// Overtaken counts the records other than samples that came out after later ones, because too much was waiting.
+func (r *Reader) Overtaken() int64 { return r.overtaken }
 
 // Checkpoint returns a function to call, from any goroutine, once no record
 // returned so far is in use. That keeps memory bounded. Without checkpoints,

@@ -364,6 +364,31 @@ func TestWaitingIsBoundedWithoutRounds(t *testing.T) {
 	}
 }
 
+func TestLargeRoundsKeepTheirOrder(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes 600 MB")
+	}
+	for _, marked := range []bool{true, false} {
+		first, sample, late := fakeperf.New(basic), fakeperf.New(basic), fakeperf.New(basic)
+		if marked {
+			first.Round()
+		}
+		sample.Sample(fakeperf.At{Time: 2}, 0, 1, make([]byte, 60000))
+		late.Mmap(fakeperf.At{Time: 1}, 0, 1, 0, "/late")
+		samples := io.LimitReader(&endless{data: sample.Records}, int64(10000*len(sample.Records)))
+		r := readerOf(t, io.MultiReader(bytes.NewReader(first.Pipe()), samples, bytes.NewReader(late.Records)))
+		r.Checkpoint()
+		inOrder := r.Next().Type == RecordMmap
+		for r.Next() != nil {
+			r.Checkpoint()()
+		}
+		if said := r.Overtaken() > 0; inOrder != marked || said == marked {
+			t.Errorf("with a round's marker: %v; in order: %v; overtaken: %d", marked, inOrder, r.Overtaken())
+		}
+		r.Close()
+	}
+}
+
 func FuzzRecords(f *testing.F) {
 	r := fakeperf.New(basic, fakeperf.Event{SampleType: fakeperf.Basic | 0x3c30, ReadFormat: 12, UserRegs: 0x1c0})
 	at := fakeperf.At{Event: 1, PID: 1, Time: 5}

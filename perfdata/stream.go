@@ -104,6 +104,9 @@ func (s *stream) enqueue(kind RecordType, misc uint16, body []byte) {
 	if r.Events[0].trailer.time < 0 {
 		order = 0
 	}
+	if order < r.forced && order != 0 && kind != RecordSample {
+		r.overtaken++
+	}
 	s.latest, r.memory.latest = max(s.latest, order), max(r.memory.latest, order)
 	*r.queue.add(order) = Record{
 		Type: kind, misc: misc, CPU: int32(fieldAt(fields, layout.cpu, math.MaxUint64)), PID: int32(task), TID: int32(task >> 32),
@@ -137,6 +140,7 @@ func (s *stream) obey(in *input, kind RecordType, misc uint16, body []byte) {
 	r, c := s.r, cursor.New(body)
 	switch kind {
 	case recordFinishedRound:
+		r.hasRounds = true
 		s.endRound()
 	case recordCompressed, recordCompressed2:
 		if kind == recordCompressed2 {

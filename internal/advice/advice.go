@@ -84,6 +84,10 @@ func (r *Report) recordings(s *session.Session) {
 		for _, damage := range rec.Reader.Damage() {
 			r.Recording = append(r.Recording, problem(0, "", "%s: %v", rec.Name, damage))
 		}
+		if late := rec.Reader.Overtaken(); late > 0 {
+			r.Recording = append(r.Recording, problem(0, "record with a smaller -m, or to a file without -z",
+				"%s: too much was out of order to hold, so samples missed %s of mappings and threads", rec.Name, text.Count(late, "record")))
+		}
 		if 100*rec.BlindWaits > rec.Waits {
 			r.Recording = append(r.Recording, problem(0, "record with -e context-switches/period=1/, or sched:sched_switch without -F or -c",
 				"%s of the waits off the CPU have no stack", text.Percent(rec.BlindWaits, rec.Waits)))
