@@ -44,6 +44,8 @@ type Module struct {
 	LandmarkAddr uint64
 	Slide        uint64 // from the addresses of the kernel's Binary to the recorded ones
 
+	libc, injected bool
+
 	rec *Recording
 	ids [][]byte // the recorded build id; several if the recording does not say which
 	// Of the first mapping:
@@ -83,14 +85,15 @@ func (m *Module) BuildID() []byte {
 }
 
 // IsLibc reports whether the module is a shared C library, in which threads begin.
-func (m *Module) IsLibc() bool {
-	return m.Kind == File && slices.ContainsFunc([]string{"libc.so", "libc-2.", "libpthread", "ld-musl"},
-		func(prefix string) bool { return strings.HasPrefix(m.Name(), prefix) })
-}
+func (m *Module) IsLibc() bool { return m.libc }
 
 // IsJIT reports whether the code was compiled at run time, also after "perf inject --jit".
-func (m *Module) IsJIT() bool {
-	return m.Kind == JIT || m.Kind == File && strings.HasPrefix(m.Name(), "jitted-")
+func (m *Module) IsJIT() bool { return m.Kind == JIT || m.injected }
+
+// recognise notes what a file's name says of it, which is asked for every new address.
+func (m *Module) recognise() {
+	starts := func(prefix string) bool { return strings.HasPrefix(m.Name(), prefix) }
+	m.libc, m.injected = slices.ContainsFunc([]string{"libc.so", "libc-2.", "libpthread", "ld-musl"}, starts), starts("jitted-")
 }
 
 // Binary returns the module's ELF file, or nil if it has none or none was found.

@@ -66,6 +66,7 @@ func (r *Recording) User(m *perfdata.Mmap) *Module {
 		Kind: File, Path: name, rec: r, ids: ids,
 		pid: m.PID, inode: m.Inode, generation: m.Generation, offset: m.Offset, length: m.Length,
 	}
+	file.recognise()
 	// One build is one module on any host and under any inode, if the id is that of the mapped file.
 	same := k
 	if len(ids) == 1 && !file.hasIDOfAnother() {

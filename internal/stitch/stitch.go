@@ -27,7 +27,11 @@ type Stitcher struct {
 	sites *walk.Sites
 	ids   map[node]uint32
 	nodes []node
+	// recent has ids by a hash of their node. Most frames were in an earlier sample, and this spares them the map.
+	recent [1 << recentBits]uint32
 }
+
+const recentBits = 16
 
 // New returns a stitcher for walks over the given sites.
 func New(sites *walk.Sites) *Stitcher { return &Stitcher{sites: sites, ids: map[node]uint32{}} }
@@ -36,14 +40,22 @@ func New(sites *walk.Sites) *Stitcher { return &Stitcher{sites: sites, ids: map[
 func (s *Stitcher) Nodes(ids []uint32, thread uint32, sites []uint32, sps []uint64) []uint32 {
 	for i, site := range sites {
 		n := node{thread, site, sps[i]}
-		id, known := s.ids[n]
-		if !known {
-			id = uint32(len(s.nodes))
-			s.nodes, s.ids[n] = append(s.nodes, n), id
+		recent := &s.recent[(site^uint32(n.sp))*0x9e3779b1>>(32-recentBits)]
+		if int(*recent) >= len(s.nodes) || s.nodes[*recent] != n {
+			*recent = s.id(n)
 		}
-		ids = append(ids, id)
+		ids = append(ids, *recent)
 	}
 	return ids
+}
+
+func (s *Stitcher) id(n node) uint32 {
+	id, known := s.ids[n]
+	if !known {
+		id = uint32(len(s.nodes))
+		s.nodes, s.ids[n] = append(s.nodes, n), id
+	}
+	return id
 }
 
 // A history is what was seen of one function at one place on a stack, whichever of its calls it was making.
