@@ -101,6 +101,11 @@ func (p *Profile) Stack(ids []uint32, s *stacks.Stack) []uint32 {
 			ids = append(ids, id)
 		}
 	}
+	return p.Markers(ids, s)
+}
+
+// Markers appends the location ids of a stack's markers to ids.
+func (p *Profile) Markers(ids []uint32, s *stacks.Stack) []uint32 {
 	for _, id := range [...]uint32{p.GuessLocations[s.Guess], p.EndLocations[s.End]} {
 		if id != 0 {
 			ids = append(ids, id)

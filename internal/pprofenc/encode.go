@@ -2,7 +2,9 @@
 package pprofenc
 
 import (
+	"encoding/binary"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -42,6 +44,7 @@ type encoder struct {
 	shared  []string
 	indexes map[string]uint64
 	files   []uint64 // by function
+	codes   []code   // by site
 	labels  [][]byte // encoded, by thread
 }
 
@@ -106,6 +109,10 @@ func (e *encoder) head() (b []byte) {
 			e.labels[thread] = message(labels, 3, numbers(nil, e.index("comm"), e.index(t.Comm)))
 		}
 	}
+	e.codes = make([]code, len(e.SiteLocations))
+	for site, id := range e.SiteLocations {
+		e.codes[site] = codeOf(id)
+	}
 	e.files = make([]uint64, len(e.Functions))
 	for i := range e.Functions {
 		e.files[i] = e.index(e.Functions[i].File)
@@ -134,7 +141,7 @@ func (e *encoder) sample(b []byte, i int, s *scratch) []byte {
 	if stack.Count == 0 && stack.Weight == 0 {
 		return b
 	}
-	s.ids, s.inner = e.Stack(s.ids[:0], stack), s.inner[:0]
+	s.ids, s.inner = e.Markers(s.ids[:0], stack), e.frames(s.inner, e.Stacks.Frames(stack))
 	for _, id := range s.ids {
 		s.inner = varint(s.inner, uint64(id))
 	}
@@ -144,6 +151,28 @@ func (e *encoder) sample(b []byte, i int, s *scratch) []byte {
 	}
 	s.outer = append(message(s.outer, 2, s.inner), e.labels[stack.Thread]...)
 	return message(b, fieldSample, s.outer)
+}
+
+// A code is a location id's varint, with its length in the top byte.
+type code uint64
+
+func codeOf(id uint32) code {
+	var b [8]byte
+	if id != 0 {
+		b[7] = byte(binary.PutUvarint(b[:], uint64(id)))
+	}
+	return code(binary.LittleEndian.Uint64(b[:]))
+}
+
+// frames encodes the locations of some sites into b. They are most of a profile.
+func (e *encoder) frames(b []byte, sites []uint32) []byte {
+	b, n := slices.Grow(b[:0], 8*len(sites)), uint64(0)
+	for _, site := range sites {
+		c := uint64(e.codes[site])
+		binary.LittleEndian.PutUint64(b[n:n+8], c)
+		n += c >> 56
+	}
+	return b[:n]
 }
 
 func (e *encoder) location(b []byte, i int, s *scratch) []byte {

@@ -32,7 +32,12 @@ func (w *Walker) kernelFrame(addr uint64, kind SiteKind) {
 	if m := w.in.Kernel.Map.Find(addr); m != nil {
 		code = m.Module
 	}
-	w.Frames = append(w.Frames, w.site(code, dwarfunwind.Key{Binary: code.ID, Offset: addr}, kind).ID)
+	site := Site{Module: code, Offset: addr, Kind: kind}
+	e := w.sites.caches[kind].Get(site.key())
+	if e == nil {
+		e = w.sites.add(site, &w.adder)
+	}
+	w.Frames = append(w.Frames, e.ID)
 }
 
 // chainEnd says what it means that a chain ends in a frame.

@@ -76,7 +76,7 @@ func (w *Walker) run() bool {
 		case e != nil && e.Rule.End() == frame.Root:
 			w.push(e)
 			w.end = frame.Root
-		case !w.inRegion() && w.enter():
+		case !w.inRegion(w.Addr) && w.enter(w.Addr):
 			continue
 		default:
 			if w.end = w.advance(); w.end == frame.Continue {

@@ -45,26 +45,21 @@ func (w *Walker) locate(addr uint64) *span {
 
 // entry returns the site of an address, or nil if it is not executable.
 func (w *Walker) entry(addr uint64, kind SiteKind) *dwarfunwind.Entry {
-	s := w.locate(addr)
-	if s == nil {
+	if !w.inRegion(addr) && !w.enter(addr) {
 		return nil
 	}
-	return w.site(s.module, dwarfunwind.Key{Binary: s.Binary, Offset: addr + s.Bias}, kind)
-}
-
-// site returns a site of a module, adding it if it is new.
-func (w *Walker) site(m *module.Module, key dwarfunwind.Key, kind SiteKind) *dwarfunwind.Entry {
+	key := dwarfunwind.Key{Binary: w.Region.Binary, Offset: addr + w.Region.Bias}
 	if e := w.sites.caches[kind].Get(key); e != nil {
 		return e
 	}
-	return w.sites.add(Site{Module: m, Offset: key.Offset, Kind: kind}, &w.adder)
+	return w.sites.add(Site{Module: w.module, Offset: key.Offset, Kind: kind}, &w.adder)
 }
 
-func (w *Walker) inRegion() bool { return w.Addr-w.Region.Start < w.Region.Size }
+func (w *Walker) inRegion(addr uint64) bool { return addr-w.Region.Start < w.Region.Size }
 
-// enter moves the walk to the mapping of its frame, if there is one.
-func (w *Walker) enter() bool {
-	s := w.locate(w.Addr)
+// enter moves the walk to the mapping of an address, if there is one.
+func (w *Walker) enter(addr uint64) bool {
+	s := w.locate(addr)
 	if s != nil {
 		w.Region, w.module = s.Region, s.module
 	}

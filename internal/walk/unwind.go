@@ -14,12 +14,12 @@ const signalFrameSize = 32 << 10
 
 // startCopy starts on the stack copy.
 func (w *Walker) startCopy(method Method) frame.End {
-	w.Core, w.fullAt, w.Region.Size = w.sampled, -1, 0
+	w.Core, w.fullAt = w.sampled, -1
 	if method == Chain {
 		return w.plainChain()
 	}
 	w.aim(Exact)
-	if w.enter() && !w.Track {
+	if w.enter(w.Addr) && !w.Track {
 		return frame.Continue
 	}
 	if w.Track {
@@ -40,8 +40,9 @@ func (w *Walker) aim(kind SiteKind) {
 // advance appends the frame in hand and steps on, until the walk ends or the cache can take over.
 func (w *Walker) advance() frame.End {
 	for {
+		e := w.entry(w.Addr, SiteKind(w.Cache))
 		switch {
-		case w.inRegion() || w.enter():
+		case e != nil:
 		case len(w.Frames) == w.user:
 			return w.unmapped()
 		case w.secondOpinion():
@@ -50,7 +51,6 @@ func (w *Walker) advance() frame.End {
 		default:
 			return w.astray()
 		}
-		e := w.site(w.module, dwarfunwind.Key{Binary: w.Region.Binary, Offset: w.Addr + w.Region.Bias}, SiteKind(w.Cache))
 		w.push(e)
 		if e.Rule.Marks&^markRoot|w.pending == 0 && !e.Rule.Signal() {
 			if end := e.Rule.Step(&w.Core, &w.Stack); end == frame.Continue || end == frame.Root {
