@@ -43,19 +43,20 @@ type cacheTable struct {
 
 var emptyTable = &cacheTable{slots: make([]Entry, 2), shift: 63}
 
-// Get returns the entry of a key, or nil.
-func (c *Cache) Get(key Key) *Entry {
+func (c *Cache) current() *cacheTable {
 	if t := c.table.Load(); t != nil {
-		return t.get(key)
+		return t
 	}
-	return nil
+	return emptyTable
 }
+
+// Get returns the entry of a key, or nil.
+func (c *Cache) Get(key Key) *Entry { return c.current().get(key) }
 
 // Prefetch starts to bring what Get will read into the CPU's cache.
 func (c *Cache) Prefetch(key Key) {
-	if t := c.table.Load(); t != nil {
-		prefetch.Value(&t.slots[t.home(key)])
-	}
+	t := c.current()
+	prefetch.Value(&t.slots[t.home(key)])
 }
 
 func (t *cacheTable) get(key Key) *Entry {

@@ -42,13 +42,7 @@ func (l *Lane) SetStack(s *frame.Stack) {
 //
 // Each step of a walk has to wait for the one before, and often for memory. Taken in turn, the waits overlap.
 func RunLanes(caches *[2]*Cache, lanes []*Lane, i int, pass uint8) (int, *Entry) {
-	tables := [2]*cacheTable{caches[0].table.Load(), caches[1].table.Load()}
-	for k, t := range tables {
-		if t == nil {
-			tables[k] = emptyTable
-		}
-	}
-	stop := ^pass
+	tables, stop := [2]*cacheTable{caches[0].current(), caches[1].current()}, ^pass
 	// This is Get and Step with no call, few live values, and no branch that depends on a plain rule.
 	for {
 		l := lanes[i]

@@ -74,7 +74,11 @@ func (r *Record) Sample(s *Sample) bool {
 			s.Stack, s.StackFull = dump[:valid], valid == size
 		}
 	}
-	if e.SampleType&^SampleIdentifier >= SampleWeight {
+	switch e.SampleType &^ SampleIdentifier &^ (SampleWeight - 1) {
+	case 0:
+	case SampleDataSrc: // as "--call-graph dwarf" has it
+		s.DataSrc = c.U64()
+	default:
 		s.readRest(&c)
 	}
 	return c.OK()

@@ -4,6 +4,7 @@ import (
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/module"
+	"github.com/perfunwind/perfunwind/internal/space"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
 
@@ -30,6 +31,7 @@ type lane struct {
 
 	end     frame.End
 	module  *module.Module // of Region
+	space   *space.Space   // in which Region holds, also for the next sample
 	user    int            // where the user frames start
 	guess   Guess
 	chained bool  // it has followed a frame pointer

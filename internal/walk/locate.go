@@ -61,7 +61,7 @@ func (w *Walker) inRegion(addr uint64) bool { return addr-w.Region.Start < w.Reg
 func (w *Walker) enter(addr uint64) bool {
 	s := w.locate(addr)
 	if s != nil {
-		w.Region, w.module = s.Region, s.module
+		w.Region, w.module, w.space = s.Region, s.module, s.space
 	}
 	return s != nil
 }

@@ -18,12 +18,10 @@ func (w *Walker) startCopy(method Method) frame.End {
 	if method == Chain {
 		return w.plainChain()
 	}
-	w.aim(Exact)
-	if w.enter(w.Addr) && !w.Track {
-		return frame.Continue
-	}
-	if w.Track {
+	if w.aim(Exact); w.Track {
 		w.pending = markTrack
+	} else if w.inRegion(w.Addr) || w.enter(w.Addr) {
+		return frame.Continue
 	}
 	w.end = w.advance()
 	w.noteHabit()

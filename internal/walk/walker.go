@@ -96,7 +96,10 @@ func (s *Sites) NewWalker(kernel frame.Arch) *Walker {
 // Load decodes a sample and takes it in hand. It must stay in place while it is walked.
 func (w *Walker) Load(in *Input) {
 	l := w.lanes[w.busy]
-	w.lane, l.in, l.Frames, l.user, l.Region.Size = l, in, l.Frames[:0], 0, 0
+	w.lane, l.in, l.Frames, l.user = l, in, l.Frames[:0], 0
+	if l.space != in.Space {
+		l.Region.Size = 0
+	}
 	if l.whole = in.Record.Type == perfdata.RecordSample && in.Record.Sample(&l.Sample); !l.whole {
 		l.Sample = perfdata.Sample{Period: in.Record.Event.Period} // its own could be anything
 	}
