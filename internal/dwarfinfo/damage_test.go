@@ -2,7 +2,11 @@ package dwarfinfo
 
 import (
 	"bytes"
+	"compress/zlib"
+	"debug/elf"
+	"encoding/binary"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,14 +49,34 @@ func TestDamageCostsOnlyItsUnit(t *testing.T) {
 		f := parseCopy(t, image)
 		f.Path = binary
 		f.Section(test.section).Data()[test.offset] = 127
-		d := New(f, Companions{})
-		if found := names(t, d); !found["second"] || !found["inner"] {
-			t.Errorf("%s: found only %v", test.want, found)
-		}
-		if err := d.Err(); err == nil || err.Error() != test.want {
-			t.Errorf("got error %v, want %s", err, test.want)
+		for _, streamed := range []bool{false, true} {
+			d := New(f, Companions{})
+			d.streamed = streamed
+			if found := names(t, d); !found["second"] || !found["inner"] {
+				t.Errorf("%s: found only %v", test.want, found)
+			}
+			if err := d.Err(); err == nil || err.Error() != test.want {
+				t.Errorf("got error %v, want %s", err, test.want)
+			}
 		}
 	}
+}
+
+// withCompressedInfo returns a 64-bit binary with its .debug_info, damaged or not, compressed at the end of the file.
+func withCompressedInfo(t *testing.T, f *elffile.File) *elffile.File {
+	le, info := binary.LittleEndian, f.Section(".debug_info")
+	image := bytes.NewBuffer(bytes.Clone(f.Bytes()))
+	start := image.Len()
+	_ = binary.Write(image, le, elf.Chdr64{Type: uint32(elf.COMPRESS_ZLIB), Size: info.Size}) // a Buffer never fails
+	w, _ := zlib.NewWriterLevel(image, zlib.NoCompression)
+	_, _ = w.Write(info.Data())
+	_ = w.Close()
+	const headersAt, headerSize, flagsAt, offsetAt, sizeAt = 0x28, 64, 8, 24, 32
+	header := image.Bytes()[int(le.Uint64(f.Bytes()[headersAt:]))+headerSize*slices.Index(f.Sections, info):]
+	le.PutUint64(header[flagsAt:], uint64(elf.SHF_COMPRESSED))
+	le.PutUint64(header[offsetAt:], uint64(start))
+	le.PutUint64(header[sizeAt:], uint64(image.Len()-start))
+	return parseCopy(t, image.Bytes())
 }
 
 // FuzzLookup writes a patch into one debug section of a real binary or of its companion.
@@ -85,6 +109,9 @@ func FuzzLookup(f *testing.F) {
 		}
 		data := sections[int(section)%len(sections)]
 		copy(data[int(offset)%len(data):], patch)
+		if which >= 192 {
+			binary = withCompressedInfo(t, binary)
+		}
 		d := New(binary, Companions{
 			Alt: func(string, []byte) *elffile.File { return companion },
 			DWP: func() *elffile.File { return companion },

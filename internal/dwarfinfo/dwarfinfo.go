@@ -64,7 +64,7 @@ func New(f *elffile.File, c Companions) *Data {
 	d.alt = sync.OnceValue(d.openAlt)
 	d.dwp = sync.OnceValue(d.openDWP)
 	d.unitSpans = sync.OnceValue(d.readAranges)
-	d.streamed = d.main.info.source.Compressed() && d.main.info.size > largestHeld
+	d.streamed = d.main.info.size > largestHeld
 	return d
 }
 
@@ -110,20 +110,16 @@ func (d *Data) Lookup(addrs []uint64, inlines bool, jobs int) [][]Frame {
 			return
 		}
 		d.answerStreaming(r, jobs, func(q *query) {
-			q.findCalls()
-			q.findLines()
+			tasks := 1
+			if len(q.unit.data) > largestHeld/4 {
+				tasks = min(jobs, 2)
+			}
+			d.fail(0, work.Each(tasks, 2, q.find))
 			q.makeFrames(frames, inlines)
 		})
 	}))
 	d.inflateFor(queries, jobs)
-	// Lines and entries are separate tasks, since LTO can put a whole program in one unit.
-	d.fail(0, work.Each(jobs, 2*len(queries), func(i int) {
-		if q := queries[i/2]; i%2 == 0 {
-			q.findCalls()
-		} else {
-			q.findLines()
-		}
-	}))
+	d.fail(0, work.Each(jobs, 2*len(queries), func(i int) { queries[i/2].find(i % 2) }))
 	d.fail(0, work.Each(jobs, len(queries), func(i int) { queries[i].makeFrames(frames, inlines) }))
 	return frames
 }

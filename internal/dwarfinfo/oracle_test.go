@@ -173,6 +173,19 @@ func agrees(got, want []Frame) bool {
 	return true
 }
 
+// compressed returns a copy of a binary with its .debug_info compressed, and with the same companions.
+func compressed(t testing.TB, binary string) string {
+	t.Helper()
+	if open(t, binary).main.info.source.Compressed() {
+		return binary
+	}
+	run(t, "", "", "llvm-objcopy", "--compress-debug-sections=zlib", binary, binary+"z")
+	if err := os.Symlink(binary+".dwp", binary+"z.dwp"); err != nil {
+		t.Fatal(err)
+	}
+	return binary + "z"
+}
+
 // compare checks a binary against what llvm-symbolizer says of reference, and returns our frames.
 func compare(t *testing.T, binary, reference string, limit uint64) [][]Frame {
 	t.Helper()
@@ -182,9 +195,11 @@ func compare(t *testing.T, binary, reference string, limit uint64) [][]Frame {
 	if err := d.Err(); err != nil {
 		t.Error(err)
 	}
-	streamed := open(t, binary)
-	if streamed.streamed = true; !reflect.DeepEqual(streamed.Lookup(addrs, true, 2), got) || streamed.Err() != nil {
-		t.Errorf("streaming the units gives other frames (error: %v)", streamed.Err())
+	for _, path := range []string{binary, compressed(t, binary)} {
+		streamed := open(t, path)
+		if streamed.streamed = true; !reflect.DeepEqual(streamed.Lookup(addrs, true, 2), got) || streamed.Err() != nil {
+			t.Errorf("streaming the units of %s gives other frames (error: %v)", path, streamed.Err())
+		}
 	}
 	wrong := 0
 	for i, addr := range addrs {

@@ -15,6 +15,15 @@ type query struct {
 	innermost []int32 // by address: an index in calls, or noCall
 }
 
+// find does one of a query's two halves. They can run side by side, since LTO can put a whole program in one unit.
+func (q *query) find(half int) {
+	if half == 0 {
+		q.findCalls()
+	} else {
+		q.findLines()
+	}
+}
+
 // makeFrames puts the query's results in their places in all.
 func (q *query) makeFrames(all [][]Frame, inlines bool) {
 	if q.positions == nil || q.innermost == nil {

@@ -63,9 +63,12 @@ func (r *router) claim(spans []span) *query {
 	return q
 }
 
-// wantsFrom reports whether a unit at or after an offset may have a query.
-func (r *router) wantsFrom(offset uint64) bool {
-	return r.unowned > 0 || len(r.hit) > 0 && offset <= r.hit[len(r.hit)-1]
+// nextHit returns the first unit from an offset on that .debug_aranges gave a query, or the end of the section.
+func (r *router) nextHit(offset uint64) uint64 {
+	if i, _ := slices.BinarySearch(r.hit, offset); i < len(r.hit) {
+		return r.hit[i]
+	}
+	return r.data.main.info.size
 }
 
 // route returns a unit's query, or nil. Units must come in order. One that .debug_aranges does not

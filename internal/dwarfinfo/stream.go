@@ -10,30 +10,33 @@ import (
 	"github.com/perfunwind/perfunwind/internal/work"
 )
 
-// largestHeld is the size above which a compressed .debug_info is streamed, and not held inflated.
+// largestHeld is the size above which .debug_info is streamed.
 const largestHeld = 16 << 20
 
-// A unitStream inflates one unit after another, and hands out the queries of those that were hit.
+// A unitStream passes through one unit after another, and hands out the queries of those that were hit.
+// It keeps little of the section in memory, whether that is inflated or mapped.
 //
-// Its units are their queries' own, and are gone once answered. A reference to another
-// unit is read through the section as usual, which then holds all up to that unit.
-// That is little with dwz, whose shared units come first, and everything with LTO.
+// Its units are their queries' own, and are gone once answered. A reference to another unit is
+// read through the section as usual. If that is compressed, it then holds all up to that unit:
+// little with dwz, whose shared units come first, and everything with LTO.
 type unitStream struct {
-	mu        sync.Mutex
-	router    *router
-	plain     io.Reader
-	offset    uint64
-	overtaken bool
+	mu       sync.Mutex
+	router   *router
+	plain    io.Reader // nil if units are read in place
+	offset   uint64
+	released uint64 // the offset at which the file's pages were last given back
 }
 
-// answerStreaming has workers take turns at inflating, each answering its query while another inflates on.
+// answerStreaming has workers take turns at reading, each answering its query while another reads on.
 func (d *Data) answerStreaming(r *router, jobs int, answer func(*query)) {
-	plain, err := d.main.info.source.Open()
-	if err != nil {
-		d.failf("section .debug_info: %w", err)
-		return
+	s := &unitStream{router: r}
+	if info := d.main.info.source; info.Compressed() {
+		var err error
+		if s.plain, err = info.Open(); err != nil {
+			d.failf("section .debug_info: %w", err)
+			return
+		}
 	}
-	s := &unitStream{router: r, plain: plain}
 	d.fail(0, work.Each(jobs, jobs, func(int) {
 		var buffer []byte
 		for q := s.next(&buffer); q != nil; q = s.next(&buffer) {
@@ -42,39 +45,51 @@ func (d *Data) answerStreaming(r *router, jobs int, answer func(*query)) {
 	}))
 }
 
-// next returns the next query, whose unit lies in buffer, or nil at the end.
+// next returns the next query, whose unit may lie in buffer, or nil at the end.
 func (s *unitStream) next(buffer *[]byte) *query {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	o := s.router.data.main
-	for s.offset < o.info.size && s.router.wantsFrom(s.offset) {
+	r, o := s.router, s.router.data.main
+	for s.offset < o.info.size && (r.unowned > 0 || r.nextHit(s.offset) < o.info.size) {
 		u := &unit{object: o, offset: s.offset}
-		s.offset = o.info.size // and stays so if reading fails
-		if err := s.read(u, buffer); err != nil {
+		s.offset = o.info.size // and stays so if reading faults
+		// Once a reference has led ahead, the section holds what would only be inflated again.
+		if s.plain != nil && o.hasScanned(u.offset) {
+			s.plain = nil
+		}
+		if s.plain == nil {
+			s.readInPlace(u)
+		} else if err := s.inflate(u, buffer); err != nil {
 			u.fail(err)
 			break
 		}
-		if s.offset = u.offset + uint64(len(u.data)); isPadding(u.data) {
+		if isPadding(u.data) {
 			continue
 		}
-		if q := s.router.route(u); q != nil {
+		if q := r.route(u); q != nil {
 			return q
 		}
 	}
 	return nil
 }
 
-// read gives a unit its data.
-func (s *unitStream) read(u *unit, buffer *[]byte) (err error) {
-	o := u.object
-	// Once a reference has led ahead, the section holds what would only be inflated again.
-	if s.overtaken = s.overtaken || o.hasScanned(u.offset); !s.overtaken {
-		*buffer, err = readRecord(s.plain, (*buffer)[:0], o.info.size-u.offset)
-		u.data = *buffer
-	} else if u.data, _, _ = o.info.record(u.offset); u.data == nil {
-		err = errPastEnd
+func (s *unitStream) inflate(u *unit, buffer *[]byte) (err error) {
+	if *buffer, err = readRecord(s.plain, (*buffer)[:0], u.object.info.size-u.offset); err == nil {
+		u.data, s.offset = *buffer, u.offset+uint64(len(*buffer))
 	}
 	return err
+}
+
+// readInPlace skips the units that cannot matter. Damage then hides none that .debug_aranges lists.
+func (s *unitStream) readInPlace(u *unit) {
+	if u.offset-s.released > largestHeld {
+		s.released = u.offset
+		s.router.data.file.Release()
+	}
+	u.data, _, _ = u.object.info.record(u.offset)
+	if s.offset = s.router.nextHit(u.offset + 1); s.router.unowned > 0 && u.data != nil {
+		s.offset = min(s.offset, u.offset+uint64(len(u.data)))
+	}
 }
 
 // readRecord appends a record that starts with its length, and may take up to limit bytes.

@@ -86,6 +86,13 @@ func (f *File) Close() {
 	}
 }
 
+// Release takes the file's pages out of the process's resident memory, until they are next read.
+func (f *File) Release() {
+	if f.view != nil {
+		f.view.Release(0, len(f.data))
+	}
+}
+
 // Bytes returns the whole file.
 func (f *File) Bytes() []byte { return f.data }
 

@@ -18,7 +18,7 @@ const (
 	maxRatio    = 1032
 )
 
-// An inflater reads a section, and gives back the file's pages behind it.
+// An inflater reads a compressed section, and gives back the file's pages behind it.
 type inflater struct {
 	section  *Section
 	raw      *bytes.Reader
@@ -29,12 +29,10 @@ type inflater struct {
 // Compressed reports whether the section has to be inflated.
 func (s *Section) Compressed() bool { return s != nil && s.method != 0 }
 
-// Open returns a new reader of the section's contents, which keeps none of them.
+// Open returns a new reader of a compressed section's contents, which keeps none of them.
 func (s *Section) Open() (_ io.Reader, err error) {
 	r := &inflater{section: s, raw: bytes.NewReader(s.raw)}
 	switch {
-	case s.method == 0:
-		r.plain = r.raw
 	case s.Size > maxInflated || s.Size > max(1<<20, maxRatio*uint64(len(s.raw))):
 		err = fmt.Errorf("claims to inflate from %d to %d bytes, which is past the limit", len(s.raw), s.Size)
 	case s.method == elf.COMPRESS_ZLIB:
