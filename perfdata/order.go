@@ -1,6 +1,10 @@
 package perfdata
 
-import "container/heap"
+import (
+	"container/heap"
+
+	"github.com/perfunwind/perfunwind/internal/prefetch"
+)
 
 // A queue puts records in time order, and keeps file order among equal times.
 //
@@ -58,6 +62,10 @@ func (q *queue) earliest() uint64 { return q.runs[0].time() }
 func (q *queue) pop() *Record {
 	r := q.runs[0]
 	record := &r.records[r.next].record
+	// Samples are left to workers, but others are decoded by the one who reads, and have long left the CPU's cache.
+	if ahead := r.next + 4; ahead < len(r.records) && r.records[ahead].record.Type != RecordSample {
+		prefetch.Once(r.records[ahead].record.Body)
+	}
 	r.next++
 	q.count--
 	switch h := q.runs; {

@@ -7,7 +7,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zstd"
 )
 
@@ -36,7 +36,10 @@ func (s *Section) Open() (_ io.Reader, err error) {
 	case s.Size > maxInflated || s.Size > max(1<<20, maxRatio*uint64(len(s.raw))):
 		err = fmt.Errorf("claims to inflate from %d to %d bytes, which is past the limit", len(s.raw), s.Size)
 	case s.method == elf.COMPRESS_ZLIB:
-		r.plain, err = zlib.NewReader(r.raw)
+		// zlib's checksum comes last, where a reader of a prefix never gets. Summing for it would take a tenth of the time.
+		const headerSize = 2
+		_, err = r.raw.Seek(headerSize, io.SeekStart)
+		r.plain = flate.NewReader(r.raw)
 	case s.method == elf.COMPRESS_ZSTD:
 		r.plain, err = zstd.NewReader(r.raw, zstd.WithDecoderConcurrency(1))
 	default:

@@ -109,7 +109,7 @@ func (s *functionSet) spell(i int, style demangle.Style) {
 		f.Name = f.SystemName
 	}
 	// pprof takes such a name for demangled C++ if it is also the system name, and cuts the brackets out.
-	if f.Name == f.SystemName && how != goSymbol && strings.ContainsAny(f.Name, "<(") {
+	if f.Name == f.SystemName && how != goSymbol && (strings.Contains(f.Name, "<") || strings.Contains(f.Name, "(")) {
 		f.SystemName = ""
 	}
 }
