@@ -13,10 +13,6 @@ import (
 const (
 	chunkSize = 1 << 20 // of a stream's buffers; a record is at most 64 KiB
 	spanSize  = 4 << 20 // of a mapped file's pages that are released together
-
-	longRecord   = 1 << 10 // the CPU follows shorter ones by itself
-	headerFields = 128
-	guessesAhead = 4
 )
 
 // An input cuts a mapped file or a stream into records, without copying them.
@@ -77,13 +73,23 @@ func (in *input) record() []byte {
 		in.problem = problemCut
 		return nil
 	}
-	// Each header lies in a page that nothing has touched. Samples are mostly of one size, so guess where the next ones are.
-	for at, n := 2*size, 0; n < guessesAhead && size > longRecord && at+headerFields <= len(in.data); at, n = at+size, n+1 {
-		prefetch.Once(in.data[at : at+headerFields])
-	}
+	in.prefetchAfter(size)
 	record := in.data[:size:size]
 	in.consume(size)
 	return record
+}
+
+// prefetchAfter guesses where the headers after a record are, and fetches them. Each is
+// in a page that nothing has touched, and samples with a stack copy are mostly of one size.
+func (in *input) prefetchAfter(size int) {
+	const (
+		short   = 1 << 10 // the CPU follows such records by itself
+		fields  = 128
+		guesses = 4
+	)
+	for at := 2 * size; size > short && at < (2+guesses)*size && at+fields <= len(in.data); at += size {
+		prefetch.Once(in.data[at : at+fields])
+	}
 }
 
 func (in *input) consume(n int) {
