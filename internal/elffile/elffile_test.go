@@ -3,6 +3,7 @@ package elffile
 import (
 	"bytes"
 	"debug/elf"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -107,6 +108,39 @@ func TestAddressesImportsAndIDs(t *testing.T) {
 		}
 		if string(f.BuildID) != "\x01\x02\x03\x04\x05" {
 			t.Errorf("%s: build id %x", target, f.BuildID)
+		}
+	}
+}
+
+func TestImportsAgreeWithReadelf(t *testing.T) {
+	// The table's relative relocations come before the GOT's, and those of the variable after them.
+	const source = `
+int rand(void), a(void), b(void);
+int a(void) { return rand(); }
+__attribute__((weak)) int b(void) { return 1; }
+int (*const table[])(void) = {a, b, a, b, a}, (*variable)(void) = b;
+int call(void) { return b() + 1; }
+`
+	for _, linker := range []string{"bfd", "gold", "lld", "mold"} {
+		for _, flags := range [][]string{{"-Wl,-z,combreloc"}, {"-Wl,-z,nocombreloc"}, {"-m32"}} {
+			flags = append(flags, "-fuse-ld="+linker, "-shared", "-fPIC", "-nostdlib", "-fno-plt", "-Wl,-Bsymbolic", "-Wa,-mrelax-relocations=no")
+			f, oracle := open(t, testenv.Compile(t, "gcc", source, testenv.Temp(t, "lib.so"), flags...))
+			got, found := oracle.Section(".got"), 0
+			b, _ := f.SymbolAddress("b")
+			for line := range strings.Lines(testenv.Run(t, "readelf", "-rW", f.Path)) {
+				var slot uint64
+				if _, err := fmt.Sscanf(line, "%x", &slot); err != nil || slot-got.Addr >= got.Size || !strings.Contains(line, "_RELATIVE") {
+					continue
+				}
+				if imported, ok := f.Imports()[slot]; !ok {
+					t.Errorf("%v: slot %#x is missing", flags, slot)
+				} else if imported.Address == b {
+					found++
+				}
+			}
+			if found != 1 {
+				t.Errorf("%v: %d slots hold b, want 1", flags, found)
+			}
 		}
 	}
 }

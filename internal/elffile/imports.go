@@ -2,6 +2,7 @@ package elffile
 
 import (
 	"debug/elf"
+	"sort"
 	"strings"
 
 	"github.com/perfunwind/perfunwind/internal/cursor"
@@ -35,6 +36,7 @@ func (f *File) Imports() map[uint64]Import {
 	}
 	imports := map[uint64]Import{}
 	typeBits := 8 + 6*(f.WordSize-4)
+	dynamic, relative := f.Dynamic(elf.DT_RELA)|f.Dynamic(elf.DT_REL), f.Dynamic(elf.DT_RELACOUNT)|f.Dynamic(elf.DT_RELCOUNT)
 	budget := len(f.data) // sections cannot hold more than the file, unless they overlap
 	for _, s := range f.Sections {
 		hasAddends := s.Type == elf.SHT_RELA //nolint:misspell // ELF's name
@@ -48,9 +50,13 @@ func (f *File) Imports() map[uint64]Import {
 		if hasAddends {
 			rest *= 2
 		}
-		for c := cursor.New(s.Data()); c.Len() > 0; {
+		c := cursor.New(s.Data())
+		if s.Addr == dynamic {
+			c.Skip(f.relativeBefore(low, s.Data(), uint64(f.WordSize)+rest, relative))
+		}
+		for c.Len() > 0 {
 			slot := c.Uint(f.WordSize)
-			if slot < low || slot >= high { // as nearly all are
+			if slot < low || slot >= high {
 				c.Skip(rest)
 				continue
 			}
@@ -71,4 +77,14 @@ func (f *File) Imports() map[uint64]Import {
 		}
 	}
 	return imports
+}
+
+// relativeBefore returns how many bytes the relative relocations of slots before an address take.
+// Linkers put those first, counted and sorted, and a large library has megabytes of them.
+func (f *File) relativeBefore(addr uint64, relocations []byte, entrySize, count uint64) uint64 {
+	count = min(count, uint64(len(relocations))/entrySize)
+	return entrySize * uint64(sort.Search(int(count), func(i int) bool {
+		c := cursor.At(relocations, uint64(i)*entrySize)
+		return c.Uint(f.WordSize) >= addr
+	}))
 }
