@@ -16,7 +16,7 @@ import (
 // maxDepth is twice the frames that the largest copy can hold.
 const maxDepth = 1 << 15
 
-// A node is a frame at one place on one thread's stack. A frame that no copy held has no sp.
+// A node is a frame at one place on one thread's stack. A frame that no copy held has no sp, and is of no thread.
 type node struct {
 	thread, site uint32
 	sp           uint64
@@ -40,6 +40,9 @@ func New(sites *walk.Sites) *Stitcher { return &Stitcher{sites: sites, ids: map[
 func (s *Stitcher) Nodes(ids []uint32, thread uint32, sites []uint32, sps []uint64) []uint32 {
 	for i, site := range sites {
 		n := node{thread, site, sps[i]}
+		if n.sp == 0 {
+			n.thread = 0
+		}
 		recent := &s.recent[(site^uint32(n.sp))*0x9e3779b1>>(32-recentBits)]
 		if int(*recent) >= len(s.nodes) || s.nodes[*recent] != n {
 			*recent = s.id(n)
@@ -86,16 +89,27 @@ func (h *history) caller(time int) (uint32, bool) {
 	return h.runs[i].caller, true
 }
 
-// learn returns the history of each node.
+func isCut(end frame.End) bool { return end == frame.CopyFull || end == frame.CopyShort }
+
+// learn returns the history of each node. It is empty in a thread that has no stack to complete.
 func (s *Stitcher) learn(table *stacks.Table) []*history {
 	type place struct {
 		function walk.Site
 		thread   uint32
 		sp       uint64
 	}
-	byNode, byPlace := make([]*history, len(s.nodes)), map[place]*history{}
+	needy := map[uint32]bool{}
+	for i := range table.Len() {
+		if stack := table.At(i); isCut(stack.End) {
+			needy[stack.Thread] = true
+		}
+	}
+	byNode, byPlace, empty := make([]*history, len(s.nodes)), map[place]*history{}, new(history)
 	functions := make([]walk.Site, s.sites.Len())
 	for id, n := range s.nodes {
+		if byNode[id] = empty; n.sp == 0 || !needy[n.thread] {
+			continue
+		}
 		if functions[n.site].Module == nil {
 			functions[n.site] = s.sites.FunctionOf(n.site)
 		}
@@ -111,7 +125,7 @@ func (s *Stitcher) learn(table *stacks.Table) []*history {
 		ids := table.Frames(stack)
 		for i, id := range ids {
 			switch h, n := byNode[id], len(byNode[id].runs); {
-			case s.nodes[id].sp == 0 || stack.Guess != 0:
+			case h == empty || stack.Guess != 0:
 			case i+1 == len(ids):
 				h.isRoot = h.isRoot || stack.End == frame.Root
 			case n > 0 && h.runs[n-1].caller == ids[i+1]:
@@ -135,7 +149,7 @@ func (s *Stitcher) Complete(table *stacks.Table, each func(index int, key stacks
 		key := stack.Key
 		ids = append(ids[:0], table.Frames(stack)...)
 		keep := len(ids)
-		for cut := keep > 0 && (key.End == frame.CopyFull || key.End == frame.CopyShort); cut; {
+		for cut := keep > 0 && isCut(key.End); cut; {
 			last := ids[len(ids)-1]
 			if histories[last].isRoot {
 				key.End, key.Guess, keep = frame.Root, key.Guess|uint8(walk.Stitched), len(ids)
