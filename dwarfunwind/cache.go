@@ -115,7 +115,7 @@ func (t *cacheTable) put(key Key, id uint32, rule Rule) *Entry {
 func (t *cacheTable) larger() *cacheTable {
 	size := 1024
 	if t != nil {
-		if size = 4 * len(t.slots); size > 1<<18 {
+		if size = 4 * len(t.slots); size > 1<<16 {
 			size /= 2
 		}
 	}

@@ -115,7 +115,7 @@ func (s *Stack) Truncate(n int) { s.length = min(s.length, uint32(n)) }
 // Add returns the entry of a stack, which it makes if need be. hash is Hash(frames).
 // The entry never moves, and is the caller's to count in.
 func (t *Table) Add(key Key, frames []uint32, hash uint64) *Stack {
-	if t.len >= len(t.slots)/2 {
+	if t.len >= len(t.slots)/4*3 {
 		t.grow()
 	}
 	short := key.Hash(hash)

@@ -23,6 +23,7 @@ const (
 type description struct {
 	place  place
 	row    dwarfunwind.Row
+	fresh  dwarfunwind.Row // may replace row; as a local it would be allocated each time
 	abi    *frame.ABI
 	end    frame.End // if set, there is no row
 	source string
@@ -163,9 +164,8 @@ func (d *description) refresh(p *place) {
 		source, _, _ := tableRow(p.Binary, addr, row)
 		return source != "" && row.Reg(row.RA).How != dwarfunwind.Same // see afterOutlined
 	}
-	var fresh dwarfunwind.Row
-	if p.Code.Forward(insn.Query{PC: p.pc, End: f.End, AtCall: atCall}, &fresh) {
-		d.row, d.source = fresh, d.source+" and instructions"
+	if p.Code.Forward(insn.Query{PC: p.pc, End: f.End, AtCall: atCall}, &d.fresh) {
+		d.row, d.source = d.fresh, d.source+" and instructions"
 	} else if entry, end, ok := p.entry(); ok && d.source == sourceEHABI {
 		if built, ok := p.Code.FromEntry(entry, end, p.pc); ok {
 			d.row, d.source = built.Row, "instructions"
@@ -177,9 +177,8 @@ func (d *description) refresh(p *place) {
 // during a call. That is how clang describes a leaf that calls a piece outlined
 // from it, with the address put aside in a register that the piece leaves alone.
 func (d *description) afterOutlined(p *place) {
-	var fresh dwarfunwind.Row
-	if f, _ := p.Function(p.addr); p.Code.Forward(insn.Query{PC: p.pc, End: f.End}, &fresh) {
-		d.row, d.source = fresh, "instructions"
+	if f, _ := p.Function(p.addr); p.Code.Forward(insn.Query{PC: p.pc, End: f.End}, &d.fresh) {
+		d.row, d.source = d.fresh, "instructions"
 		d.marks |= markDoubted
 	}
 }
