@@ -170,24 +170,30 @@ func TestAnyServerWillDo(t *testing.T) {
 		whole(w, r)
 	}))
 	c := FromEnv(nil)
-	start := time.Now()
 	mustFetch(t, c, someID, DebugInfo, contents)
-	if took := time.Since(start); took >= c.patience {
-		t.Errorf("waited %v for the silent server", took)
+	if err := c.Err(); strings.Contains(fmt.Sprint(err), "unreachable") {
+		t.Errorf("waited for the silent server: %v", err)
 	}
 }
 
 func TestOneWaitForADeadServer(t *testing.T) {
 	closed := httptest.NewServer(nil)
 	defer closed.Close()
-	urls := []string{serve(t, silent), serve(t, silent), strings.Replace(closed.URL, "//", "//user:secret@", 1)}
+	var asked atomic.Int32
+	counted := func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/" {
+			asked.Add(1)
+		}
+		silent(w, r)
+	}
+	urls := []string{serve(t, counted), serve(t, silent), strings.Replace(closed.URL, "//", "//user:secret@", 1)}
 	closed.Close()
 	dir := setUp(t, urls...)
 	c := FromEnv(nil)
 	c.patience = 500 * time.Millisecond
-	start := time.Now()
+	const numCallers = 8
 	var callers sync.WaitGroup
-	for i := range byte(8) {
+	for i := range byte(numCallers) {
 		callers.Go(func() {
 			for j := range byte(10) {
 				if _, err := c.Fetch(t.Context(), []byte{i, j}, DebugInfo); err == nil || errors.Is(err, ErrNotFound) {
@@ -197,8 +203,8 @@ func TestOneWaitForADeadServer(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	if took := time.Since(start); took > 4*c.patience {
-		t.Errorf("took %v", took)
+	if n := asked.Load(); n > numCallers {
+		t.Errorf("a dead server was asked %d times by %d callers", n, numCallers)
 	}
 	if text := fmt.Sprint(c.Err()); strings.Count(text, "unreachable") != len(urls) || strings.Contains(text, "secret") {
 		t.Errorf("Err() = %s", text)

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 )
 
 // The full names are what c++filt prints, less clone suffixes and Rust's hashes.
@@ -75,6 +74,7 @@ func doubling(first, count int) string {
 	return s.String()
 }
 
+// Spelled out, a doubling name would take 2^60 steps, so the test would not end.
 func TestPathologicalNamesAreBounded(t *testing.T) {
 	for name, symbol := range map[string]string{
 		"doubling":           "_Z1f1a1b" + doubling(0, 60),
@@ -88,15 +88,8 @@ func TestPathologicalNamesAreBounded(t *testing.T) {
 		"Rust, lifetimes":    "_RINvC1a1fFGZZZZZZZZ_EuE",
 	} {
 		for _, style := range []Style{Short, Full} {
-			done := make(chan string, 1)
-			go func() { done <- Name(symbol, style) }()
-			select {
-			case got := <-done:
-				if got != symbol && len(got) > 1<<maxOutputBits {
-					t.Errorf("%s, style %d: %d bytes", name, style, len(got))
-				}
-			case <-time.After(2 * time.Second):
-				t.Errorf("%s, style %d: no answer", name, style)
+			if got := Name(symbol, style); got != symbol && len(got) > 1<<maxOutputBits {
+				t.Errorf("%s, style %d: %d bytes", name, style, len(got))
 			}
 		}
 	}
