@@ -37,7 +37,7 @@ func (f *File) Imports() map[uint64]Import {
 	imports := map[uint64]Import{}
 	typeBits := 8 + 6*(f.WordSize-4)
 	dynamic, relative := f.Dynamic(elf.DT_RELA)|f.Dynamic(elf.DT_REL), f.Dynamic(elf.DT_RELACOUNT)|f.Dynamic(elf.DT_RELCOUNT) //nolint:misspell // ELF's name
-	budget := len(f.data) // sections cannot hold more than the file, unless they overlap
+	budget := len(f.data)                                                                                                     // sections cannot hold more than the file, unless they overlap
 	for _, s := range f.Sections {
 		hasAddends := s.Type == elf.SHT_RELA //nolint:misspell // ELF's name
 		if !hasAddends && s.Type != elf.SHT_REL || s.Flags&elf.SHF_ALLOC == 0 || s.Link >= uint32(len(f.Sections)) {
