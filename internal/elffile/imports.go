@@ -1,6 +1,7 @@
 package elffile
 
 import (
+	"cmp"
 	"debug/elf"
 	"sort"
 	"strings"
@@ -36,8 +37,9 @@ func (f *File) Imports() map[uint64]Import {
 	}
 	imports := map[uint64]Import{}
 	typeBits := 8 + 6*(f.WordSize-4)
-	dynamic, relative := f.Dynamic(elf.DT_RELA)|f.Dynamic(elf.DT_REL), f.Dynamic(elf.DT_RELACOUNT)|f.Dynamic(elf.DT_RELCOUNT) //nolint:misspell // ELF's name
-	budget := len(f.data)                                                                                                     // sections cannot hold more than the file, unless they overlap
+	dynamic := cmp.Or(f.Dynamic(elf.DT_RELA), f.Dynamic(elf.DT_REL)) //nolint:misspell // ELF's name
+	relative := cmp.Or(f.Dynamic(elf.DT_RELACOUNT), f.Dynamic(elf.DT_RELCOUNT))
+	budget := len(f.data) // sections cannot hold more than the file, unless they overlap
 	for _, s := range f.Sections {
 		hasAddends := s.Type == elf.SHT_RELA //nolint:misspell // ELF's name
 		if !hasAddends && s.Type != elf.SHT_REL || s.Flags&elf.SHF_ALLOC == 0 || s.Link >= uint32(len(f.Sections)) {
