@@ -47,3 +47,6 @@ var endNames = [NumEnds]string{
 
 // String returns the reason as it reads in an "[incomplete: REASON]" frame.
 func (e End) String() string { return endNames[e] }
+
+// RanOut reports whether the walk needed more of the stack than was copied.
+func (e End) RanOut() bool { return e == CopyFull || e == CopyShort }

@@ -41,8 +41,6 @@ type judgement struct {
 	fp   int // how many of the chain's frames lie within the root
 }
 
-func ranOut(end frame.End) bool { return end == frame.CopyFull || end == frame.CopyShort }
-
 // judge lines the chain up with the DWARF stack. The worst fault decides the class.
 func (p *pair) judge(j *judgement) {
 	*j = judgement{gaps: j.gaps[:0], fp: len(p.fp)}
@@ -80,7 +78,7 @@ func (p *pair) judge(j *judgement) {
 	if at < last {
 		j.gaps = append(j.gaps, p.dwarf[at:last])
 	}
-	switch leftCopy := ranOut(p.fpEnd) && ranOut(p.dwarfEnd); {
+	switch leftCopy := p.fpEnd.RanOut() && p.dwarfEnd.RanOut(); {
 	case at < last && (astray || p.strayed && !beyond):
 		j.class = fpAstray
 	case at < last && !beyond && !leftCopy:

@@ -89,8 +89,6 @@ func (h *history) caller(time int) (uint32, bool) {
 	return h.runs[i].caller, true
 }
 
-func isCut(end frame.End) bool { return end == frame.CopyFull || end == frame.CopyShort }
-
 // learn returns the history of each node. It is empty in a thread that has no stack to complete.
 func (s *Stitcher) learn(table *stacks.Table) []*history {
 	type place struct {
@@ -100,7 +98,7 @@ func (s *Stitcher) learn(table *stacks.Table) []*history {
 	}
 	needy := map[uint32]bool{}
 	for i := range table.Len() {
-		if stack := table.At(i); isCut(stack.End) {
+		if stack := table.At(i); stack.End.RanOut() {
 			needy[stack.Thread] = true
 		}
 	}
@@ -149,7 +147,7 @@ func (s *Stitcher) Complete(table *stacks.Table, each func(index int, key stacks
 		key := stack.Key
 		ids = append(ids[:0], table.Frames(stack)...)
 		keep := len(ids)
-		for cut := keep > 0 && isCut(key.End); cut; {
+		for cut := keep > 0 && key.End.RanOut(); cut; {
 			last := ids[len(ids)-1]
 			if histories[last].isRoot {
 				key.End, key.Guess, keep = frame.Root, key.Guess|uint8(walk.Stitched), len(ids)

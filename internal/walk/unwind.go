@@ -138,7 +138,7 @@ func (w *Walker) careful(e *dwarfunwind.Entry) (kind SiteKind, end frame.End) {
 // explain corrects the reason for a failed step where the stack pointer had already left the copy.
 func (w *Walker) explain(end frame.End) frame.End {
 	sp, stack := w.Core.SP, &w.Stack
-	if end != frame.Corrupt && end != frame.CopyFull && end != frame.CopyShort || sp-stack.Base < uint64(len(stack.Data)) {
+	if end != frame.Corrupt && !end.RanOut() || sp-stack.Base < uint64(len(stack.Data)) {
 		return end
 	}
 	// Just after a signal frame, the interrupted stack is either right above it or somewhere else.
