@@ -92,6 +92,7 @@ func (r *Record) Mode() Mode { return Mode(r.misc & miscModeMask) }
 // An Mmap is a new mapping. Its slices point into the record.
 type Mmap struct {
 	PID                   int32
+	Time                  uint64 // of the record; 0 if the mapping is older than the recording
 	Start, Length, Offset uint64
 	Executable            bool
 	Path                  []byte
@@ -102,7 +103,7 @@ type Mmap struct {
 // Mmap decodes a RecordMmap or a RecordMmap2.
 func (r *Record) Mmap() (Mmap, bool) {
 	c := cursor.New(r.Body)
-	m := Mmap{PID: int32(c.U32()), Executable: r.misc&miscMmapData == 0}
+	m := Mmap{PID: int32(c.U32()), Time: r.Time, Executable: r.misc&miscMmapData == 0}
 	c.Skip(4)
 	m.Start, m.Length, m.Offset = c.U64(), c.U64(), c.U64()
 	if r.Type == RecordMmap2 {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/module"
@@ -78,36 +77,6 @@ func (r *Report) Problems() []Problem {
 	return slices.Concat(r.Recording, rest)
 }
 
-func (r *Report) recordings(s *session.Session) {
-	for _, rec := range s.Recordings {
-		r.Lost += int64(rec.Lost())
-		for _, damage := range rec.Reader.Damage() {
-			r.Recording = append(r.Recording, problem(0, "", "%s: %v", rec.Name, damage))
-		}
-		if late := rec.Reader.Overtaken(); late > 0 {
-			r.Recording = append(r.Recording, problem(0, "record with a smaller -m, or to a file without -z",
-				"%s: too much was out of order to hold, so samples missed %s of mappings and threads", rec.Name, text.Count(late, "record")))
-		}
-		if 100*rec.BlindWaits > rec.Waits {
-			r.Recording = append(r.Recording, problem(0, "record with -e context-switches/period=1/, or sched:sched_switch without -F or -c",
-				"%s of the waits off the CPU have no stack", text.Percent(rec.BlindWaits, rec.Waits)))
-		}
-		if amdPrecise(rec) {
-			r.Recording = append(r.Recording, problem(0, "record with -e cycles, without :p",
-				"AMD's precise sampling takes the address and the stack at different moments, so stacks can be wrong"))
-		}
-	}
-	if r.Lost > 0 {
-		r.Recording = slices.Insert(r.Recording, 0, problem(0, "record with a larger -m, a lower -F, a smaller stack copy, or -z",
-			"perf lost %s", text.Count(r.Lost, "sample")))
-	}
-	if client := s.Search.Debuginfod; client != nil && client.Err() != nil {
-		for line := range strings.SplitSeq(client.Err().Error(), "\n") {
-			r.Recording = append(r.Recording, problem(0, "check DEBUGINFOD_URLS", "%s", line))
-		}
-	}
-}
-
 func (r *Report) stacks(s *session.Session, t *tally.Tally, usage []symbolize.Usage) {
 	// Endings go by path and not by module: many processes have a JIT module each, and one path can have held several files.
 	type cause struct {
@@ -150,31 +119,5 @@ func (r *Report) stacks(s *session.Session, t *tally.Tally, usage []symbolize.Us
 			r.Frames = append(r.Frames, problem(use.Samples, "record with --call-graph dwarf",
 				"the frame-pointer chain skipped a caller that could not be restored"))
 		}
-	}
-}
-
-func (r *Report) module(s *session.Session, use symbolize.Usage, named bool) {
-	m := use.Module
-	notes := m.Notes()
-	slices.SortFunc(notes, func(a, b module.Note) int { return strings.Compare(a.Detail, b.Detail) })
-	for _, note := range notes {
-		switch note.Trouble {
-		case module.Unverified:
-			r.Frames = append(r.Frames, problem(use.Samples, "record with --buildid-mmap",
-				"unverified: the recording has no build id for %s", note.Detail))
-		case module.Damaged:
-			r.Frames = append(r.Frames, problem(use.Samples, "", "%s: %s", m.Path, note.Detail))
-		}
-	}
-	if b := m.Binary(); b != nil && (m.Kind == module.VDSO || named && use.Unnamed > 0 && m.Kind == module.File && b.DebugFile() != nil) {
-		return // there are no more names to be had
-	}
-	// A missing binary is reported where it ends stacks.
-	if missing := (m.Kind == module.File || m.Kind == module.VDSO) && m.Binary() == nil; named && use.Unnamed > 0 &&
-		(!missing || !slices.ContainsFunc(r.Endings, func(e Ending) bool { return e.Binary == text.Plain(m.Path) })) {
-		r.Frames = append(r.Frames, problem(use.Unnamed, namesRemedy(m), "frames without a name in %s", m.Path))
-	}
-	if path := s.Search.Vmlinux; m.Kind == module.Kernel && path != "" && m.Binary() == nil && use.Unnamed == 0 {
-		r.Frames = append(r.Frames, problem(use.Samples, rejected(m), "--vmlinux was not used"))
 	}
 }

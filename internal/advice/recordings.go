@@ -1,0 +1,39 @@
+package advice
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/perfunwind/perfunwind/internal/session"
+	"github.com/perfunwind/perfunwind/internal/text"
+)
+
+func (r *Report) recordings(s *session.Session) {
+	for _, rec := range s.Recordings {
+		r.Lost += int64(rec.Lost())
+		for _, damage := range rec.Reader.Damage() {
+			r.Recording = append(r.Recording, problem(0, "", "%s: %v", rec.Name, damage))
+		}
+		if late := rec.Reader.Overtaken(); late > 0 {
+			r.Recording = append(r.Recording, problem(0, "record with a smaller -m, or to a file without -z",
+				"%s: too much was out of order to hold, so samples missed %s of mappings and threads", rec.Name, text.Count(late, "record")))
+		}
+		if 100*rec.BlindWaits > rec.Waits {
+			r.Recording = append(r.Recording, problem(0, "record with -e context-switches/period=1/, or sched:sched_switch without -F or -c",
+				"%s of the waits off the CPU have no stack", text.Percent(rec.BlindWaits, rec.Waits)))
+		}
+		if amdPrecise(rec) {
+			r.Recording = append(r.Recording, problem(0, "record with -e cycles, without :p",
+				"AMD's precise sampling takes the address and the stack at different moments, so stacks can be wrong"))
+		}
+	}
+	if r.Lost > 0 {
+		r.Recording = slices.Insert(r.Recording, 0, problem(0, "record with a larger -m, a lower -F, a smaller stack copy, or -z",
+			"perf lost %s", text.Count(r.Lost, "sample")))
+	}
+	if client := s.Search.Debuginfod; client != nil && client.Err() != nil {
+		for line := range strings.SplitSeq(client.Err().Error(), "\n") {
+			r.Recording = append(r.Recording, problem(0, "check DEBUGINFOD_URLS", "%s", line))
+		}
+	}
+}
