@@ -87,6 +87,9 @@ func (s *Source) read(items []Item) ([]Item, bool) {
 			if s.Switches {
 				items = s.add(items, r, r.PID, r.TID)
 			}
+			if r.Type == perfdata.RecordExit {
+				s.Tracker.Apply(r)
+			}
 		case perfdata.RecordLost:
 			s.lostRecords += r.Lost()
 		case perfdata.RecordLostSamples:

@@ -14,6 +14,7 @@ func (t *Tally) Profile(ctx context.Context, opts symbolize.Options) (*model.Pro
 		return nil, nil, t.session.Filter.NothingMatched()
 	}
 	t.stitch()
+	t.refuseMisfits()
 	t.distrustJava()
 	opts.Program = t.Program()
 	p, usage, err := t.session.Profile(ctx, &t.Stacks, opts)
