@@ -22,6 +22,7 @@ const (
 	BranchLimit        // the CPU's branch record is shorter than the stack
 	DepthLimit         // the stack has more frames than we walk
 	BadSample          // the sample's record is damaged
+	OtherArch          // the task's architecture is not one that we unwind
 	NumEnds
 )
 
@@ -43,6 +44,7 @@ var endNames = [NumEnds]string{
 	BranchLimit:    "branch record limit",
 	DepthLimit:     "too many frames",
 	BadSample:      "damaged sample",
+	OtherArch:      "unsupported architecture",
 }
 
 // String returns the reason as it reads in an "[incomplete: REASON]" frame.
