@@ -112,6 +112,12 @@ func (t *Table) Frames(s *Stack) []uint32 {
 // Truncate keeps only a stack's first n frames. It may then equal another stack.
 func (s *Stack) Truncate(n int) { s.length = min(s.length, uint32(n)) }
 
+// Extend adds outer frames to a stack. It may then equal another stack.
+func (t *Table) Extend(s *Stack, outer []uint32) {
+	s.at = t.store(slices.Concat(t.Frames(s), outer))
+	s.length += uint32(len(outer))
+}
+
 // Add returns the entry of a stack, which it makes if need be. hash is Hash(frames).
 // The entry never moves, and is the caller's to count in.
 func (t *Table) Add(key Key, frames []uint32, hash uint64) *Stack {
@@ -133,7 +139,8 @@ func (t *Table) Add(key Key, frames []uint32, hash uint64) *Stack {
 	}
 }
 
-func (t *Table) append(key Key, frames []uint32) *Stack {
+// store copies frames into the table, and returns their place.
+func (t *Table) store(frames []uint32) uint32 {
 	if n := len(t.frames); n == 0 || len(t.frames[n-1])+len(frames) >= 1<<frameBits {
 		if n == 1<<(32-frameBits) {
 			panic("the distinct stacks have more than 2^32 frames")
@@ -143,12 +150,15 @@ func (t *Table) append(key Key, frames []uint32) *Stack {
 	last := len(t.frames) - 1
 	at := uint32(last<<frameBits | len(t.frames[last]))
 	t.frames[last] = append(t.frames[last], frames...)
+	return at
+}
 
+func (t *Table) append(key Key, frames []uint32) *Stack {
 	if t.len>>stackBits == len(t.stacks) {
 		t.stacks = append(t.stacks, make([]Stack, 1<<stackBits))
 	}
 	s := t.At(t.len)
-	*s = Stack{Key: key, at: at, length: uint32(len(frames))}
+	*s = Stack{Key: key, at: t.store(frames), length: uint32(len(frames))}
 	t.len++
 	return s
 }

@@ -16,6 +16,7 @@ func (t *Tally) Profile(ctx context.Context, opts symbolize.Options) (*model.Pro
 	t.stitch()
 	t.refuseMisfits()
 	t.distrustJava()
+	t.alignRoots()
 	opts.Program = t.Program()
 	p, usage, err := t.session.Profile(ctx, &t.Stacks, opts)
 	if err == nil {
