@@ -13,7 +13,8 @@ type Style int
 const (
 	Short Style = iota // no parameter or template lists, as pprof shows names
 	Full
-	None // the symbol as it is
+	None      // the symbol as it is
+	Templates // template lists, but no parameter lists
 )
 
 const (
@@ -22,8 +23,9 @@ const (
 )
 
 var options = [...][]demangle.Option{
-	Short: {demangle.NoParams, demangle.NoEnclosingParams, demangle.NoTemplateParams, demangle.MaxLength(maxOutputBits)},
-	Full:  {demangle.NoClones, demangle.MaxLength(maxOutputBits)},
+	Short:     {demangle.NoParams, demangle.NoEnclosingParams, demangle.NoTemplateParams, demangle.MaxLength(maxOutputBits)},
+	Templates: {demangle.NoParams, demangle.NoEnclosingParams, demangle.MaxLength(maxOutputBits)},
+	Full:      {demangle.NoClones, demangle.MaxLength(maxOutputBits)},
 }
 
 // The library leaves the brackets of the generic arguments that it omits.
