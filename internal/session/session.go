@@ -4,7 +4,6 @@ package session
 import (
 	"context"
 	"io"
-	"sync"
 
 	"github.com/perfunwind/perfunwind/internal/filter"
 	"github.com/perfunwind/perfunwind/internal/module"
@@ -34,9 +33,9 @@ type Session struct {
 	Threads    space.Threads
 	Recordings []*Recording
 
-	ctx     context.Context
-	stop    context.CancelFunc
-	warming sync.WaitGroup
+	ctx    context.Context
+	stop   context.CancelFunc
+	warmer *warmer
 }
 
 // New starts a session, which must be closed.
@@ -44,19 +43,11 @@ func New(ctx context.Context, config Config) *Session {
 	s := &Session{Config: config, ctx: ctx}
 	ctx, s.stop = context.WithCancel(ctx)
 	s.Modules = module.NewSet(ctx, config.Search)
-	slots := make(chan struct{}, config.Jobs)
+	s.warmer = &warmer{ctx: ctx, jobs: config.Jobs}
 	s.Sites = walk.NewSites(s.Modules, config.Method, func(m *module.Module) {
-		if !config.Warm || config.Jobs == 1 || m.Kind == module.Opaque {
-			return
+		if config.Warm && config.Jobs > 1 && m.Kind != module.Opaque {
+			s.warmer.add(m)
 		}
-		s.warming.Go(func() {
-			select {
-			case slots <- struct{}{}:
-				m.Warm()
-				<-slots
-			case <-ctx.Done():
-			}
-		})
 	})
 	return s
 }
@@ -64,6 +55,6 @@ func New(ctx context.Context, config Config) *Session {
 // Close releases all binaries.
 func (s *Session) Close() {
 	s.stop()
-	s.warming.Wait()
-	s.Modules.Close()
+	defer s.Modules.Close()
+	s.warmer.wait()
 }
