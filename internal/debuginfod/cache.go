@@ -3,13 +3,23 @@ package debuginfod
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/perfunwind/perfunwind/internal/partial"
 )
+
+// downloads has the files that any client is writing.
+var downloads partial.Set
+
+// Abandon takes unfinished downloads out of the cache, for a process that is about to end.
+func Abandon() { downloads.Abandon() }
 
 // cacheDir returns the folder that elfutils would use.
 func cacheDir() (string, error) {
@@ -30,14 +40,18 @@ func cacheDir() (string, error) {
 }
 
 // cached reports whether the file at path is in the cache, or was lately found
-// to be on no server, which an empty file records.
-func cached(dir, path string) (hit, miss bool) {
+// to be on no server, which an empty file records. It removes a file that is wrong.
+func (r request) cached(dir, path string) (hit, miss bool) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil || !info.Mode().IsRegular():
 		return false, false
 	case info.Size() > 0:
-		return true, false
+		err := r.check(path)
+		if err != nil && !errors.As(err, new(*fs.PathError)) {
+			_ = os.Remove(path) // if it stays, a download still takes its place
+		}
+		return err == nil, false
 	}
 	seconds := 600
 	if text, err := os.ReadFile(filepath.Join(dir, "cache_miss_s")); err == nil {
@@ -63,21 +77,22 @@ func storeMiss(path string) {
 	}
 }
 
-// store puts the whole of contents at path, or nothing.
-func store(path string, contents io.Reader) error {
+// store puts contents at path if they are the requested file. Other tools trust what is in the cache.
+func (r request) store(path string, contents io.Reader) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
+	f, err := downloads.Create(path+".", 0o600)
 	if err != nil {
 		return err
 	}
+	defer downloads.Remove(f)
 	_, err = io.Copy(f, contents)
-	if err = cmp.Or(err, f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
+	if err := cmp.Or(err, f.Close()); err != nil {
+		return err
 	}
-	if err != nil {
-		_ = os.Remove(f.Name())
+	if err := r.check(f.Name()); err != nil {
+		return fmt.Errorf("sent %w", err)
 	}
-	return err
+	return os.Rename(f.Name(), path)
 }

@@ -46,7 +46,7 @@ type Client struct {
 }
 
 // Fetch returns the path of a file in the cache, downloading it if need be.
-// That it is an ELF file has been checked, but not its build id.
+// It is a whole ELF file of that kind, with that build id.
 func (c *Client) Fetch(ctx context.Context, buildID []byte, kind Kind) (path string, err error) {
 	if c == nil || len(buildID) == 0 {
 		return "", ErrNotFound
@@ -56,8 +56,8 @@ func (c *Client) Fetch(ctx context.Context, buildID []byte, kind Kind) (path str
 		c.note("cache", err)
 		return "", err
 	}
-	id := hex.EncodeToString(buildID)
-	path = filepath.Join(dir, id, string(kind))
+	r := request{hex.EncodeToString(buildID), kind}
+	path = filepath.Join(dir, r.id, string(kind))
 
 	// Callers who want the same file take turns, so all but the first find it cached.
 	entry, _ := c.turns.LoadOrStore(path, make(chan struct{}, 1))
@@ -69,20 +69,20 @@ func (c *Client) Fetch(ctx context.Context, buildID []byte, kind Kind) (path str
 		return "", ctx.Err()
 	}
 
-	switch hit, miss := cached(dir, path); {
+	switch hit, miss := r.cached(dir, path); {
 	case hit:
 		return path, nil
 	case miss:
 		return "", ErrNotFound
 	}
-	if err := c.download(ctx, id, kind, path); err != nil {
+	if err := c.download(ctx, r, path); err != nil {
 		return "", err
 	}
 	return path, nil
 }
 
-// download asks all the servers at once, and stores the first file that arrives whole.
-func (c *Client) download(caller context.Context, id string, kind Kind, path string) error {
+// download asks all the servers at once, and stores the first file that arrives whole and right.
+func (c *Client) download(caller context.Context, r request, path string) error {
 	if len(c.servers) == 0 {
 		return c.Err()
 	}
@@ -90,7 +90,7 @@ func (c *Client) download(caller context.Context, id string, kind Kind, path str
 	defer cancel() // which ends the other requests and frees their connections
 	answers := make(chan *transfer, len(c.servers))
 	for _, s := range c.servers {
-		go func() { answers <- c.ask(ctx, s, id, kind) }()
+		go func() { answers <- c.ask(ctx, s, r) }()
 	}
 	var failures []error
 	for range c.servers {

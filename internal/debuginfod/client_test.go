@@ -2,6 +2,8 @@ package debuginfod
 
 import (
 	"context"
+	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -17,9 +19,29 @@ import (
 	"time"
 )
 
-const contents = "\x7fELF and so on"
+var (
+	someID   = []byte{0xab, 0x01}
+	contents = elfFile(someID, ".debug_info", elf.SHT_PROGBITS)
+)
 
-var someID = []byte{0xab, 0x01}
+// elfFile returns a small file with a build id of two bytes and one more section.
+func elfFile(id []byte, section string, kind elf.SectionType) string {
+	note := "\x04\x00\x00\x00\x02\x00\x00\x00\x03\x00\x00\x00GNU\x00" + string(id) + "\x00\x00"
+	names := "\x00" + section + "\x00"
+	const headers = 64 + 4*64
+	data, _ := binary.Append(nil, binary.LittleEndian, struct {
+		elf.Header64
+		Sections [4]elf.Section64
+	}{
+		elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Version: 1, Shoff: 64, Shentsize: 64, Shnum: 4, Shstrndx: 2},
+		[4]elf.Section64{
+			1: {Type: uint32(elf.SHT_NOTE), Off: headers, Size: uint64(len(note))},
+			2: {Type: uint32(elf.SHT_STRTAB), Off: headers + uint64(len(note)), Size: uint64(len(names))},
+			3: {Name: 1, Type: uint32(kind), Off: headers + uint64(len(note+names)), Size: 4},
+		},
+	})
+	return string(data) + note + names + "body"
+}
 
 // setUp gives the test an empty cache, which it returns, and only these servers.
 func setUp(t *testing.T, urls ...string) string {
@@ -104,7 +126,7 @@ func TestOneDownloadForManyCallers(t *testing.T) {
 		callers.Go(func() { mustFetch(t, c, someID, DebugInfo, contents) })
 	}
 	callers.Wait()
-	if requests.Load() != 1 || !slices.Equal(reports, []string{"debuginfo ab01 14 14"}) {
+	if requests.Load() != 1 || !slices.Equal(reports, []string{fmt.Sprint("debuginfo ab01 ", len(contents), len(contents))}) {
 		t.Errorf("%d requests, progress %q", requests.Load(), reports)
 	}
 }
@@ -161,6 +183,32 @@ func TestFaultsAreNotCached(t *testing.T) {
 				t.Errorf("the cache holds %q", left)
 			}
 		})
+	}
+}
+
+func TestWrongFilesStayOutOfTheCache(t *testing.T) {
+	for _, test := range []struct {
+		want, file string
+		kind       Kind
+	}{
+		{"build id", elfFile([]byte{1, 2}, ".debug_info", elf.SHT_PROGBITS), DebugInfo},
+		{"cut short", contents[:100], DebugInfo},
+		{"cut short", contents[:len(contents)-1], Executable},
+		{"neither symbols", elfFile(someID, ".text", elf.SHT_PROGBITS), DebugInfo},
+		{"no code", elfFile(someID, ".text", elf.SHT_NOBITS), Executable},
+	} {
+		wrong := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, test.file) })
+		dir := setUp(t, wrong)
+		if _, err := FromEnv(nil).Fetch(t.Context(), someID, test.kind); !strings.Contains(fmt.Sprint(err), test.want) {
+			t.Errorf("got %v, want %q", err, test.want)
+		}
+		if left, _ := filepath.Glob(filepath.Join(dir, "*", "*")); len(left) > 0 {
+			t.Errorf("%s: the cache holds %q", test.want, left)
+		}
+
+		dir = setUp(t, wrong, serve(t, whole))
+		write(t, filepath.Join(dir, "ab01", string(test.kind)), test.file)
+		mustFetch(t, FromEnv(nil), someID, test.kind, contents)
 	}
 }
 

@@ -15,9 +15,10 @@ import (
 
 // A transfer is one server's answer about one file.
 type transfer struct {
-	client *Client
-	server *server
-	what   string
+	client  *Client
+	server  *server
+	request request
+	what    string
 
 	ctx      context.Context
 	response *http.Response
@@ -27,8 +28,8 @@ type transfer struct {
 }
 
 // ask sends a request and waits for the answer to begin. The caller must end ctx.
-func (c *Client) ask(ctx context.Context, s *server, id string, kind Kind) *transfer {
-	t := &transfer{client: c, server: s, what: fmt.Sprintf("%s %.12s", kind, id), err: context.Cause(s.down)}
+func (c *Client) ask(ctx context.Context, s *server, r request) *transfer {
+	t := &transfer{client: c, server: s, request: r, what: fmt.Sprintf("%s %.12s", r.kind, r.id), err: context.Cause(s.down)}
 	if t.err != nil {
 		return t
 	}
@@ -39,7 +40,7 @@ func (c *Client) ask(ctx context.Context, s *server, id string, kind Kind) *tran
 	t.ctx = ctx
 
 	defer t.stallTimer().Stop()
-	t.response, t.err = c.get(ctx, s, s.base.JoinPath("buildid", id, string(kind)))
+	t.response, t.err = c.get(ctx, s, s.base.JoinPath("buildid", r.id, string(r.kind)))
 	if t.err != nil {
 		if cause := context.Cause(ctx); cause != nil {
 			t.err = cause
@@ -78,7 +79,7 @@ func (t *transfer) save(path string) error {
 	t.total = max(t.response.ContentLength, declared, 0)
 	defer func() { t.client.progress(t.what, t.done, t.done) }()
 
-	// A proxy's login page must not get into a cache that other tools trust.
+	// What is plainly something else, such as a proxy's login page, is not worth downloading.
 	const elfMagic = "\x7fELF"
 	contents := bufio.NewReader(t)
 	magic, err := contents.Peek(len(elfMagic))
@@ -88,7 +89,7 @@ func (t *transfer) save(path string) error {
 	case string(magic) != elfMagic:
 		return errors.New("sent something that is not an ELF file")
 	}
-	return store(path, contents)
+	return t.request.store(path, contents)
 }
 
 // Read reads the file's contents within the limits, and reports progress.
