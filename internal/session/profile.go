@@ -3,7 +3,6 @@ package session
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/perfunwind/perfunwind/internal/model"
 	"github.com/perfunwind/perfunwind/internal/stacks"
@@ -30,7 +29,7 @@ func (s *Session) Profile(ctx context.Context, table *stacks.Table, opts symboli
 		}
 		p.Duration += r.Duration() // as pprof merges
 		if len(r.CommandLine) > 0 {
-			comment("%s", strings.Join(r.CommandLine, " "))
+			comment("%s", r.Command())
 		}
 		if lost := r.Lost(); lost > 0 {
 			comment("perf lost %s", text.Count(int64(lost), "sample"))

@@ -1,6 +1,7 @@
 package symbolize
 
 import (
+	"cmp"
 	"debug/elf"
 	"encoding/hex"
 	"path/filepath"
@@ -33,9 +34,12 @@ func (g *group) locate() (offsets, addrs []uint64) {
 		switch {
 		case m.Kind == module.Opaque && ref.kind == walk.Function:
 			l.Address = 0
+		case m.Kind == module.Opaque: // there is nothing to look its address up in, and it may be a kernel's
+			l.Address = 0
+			l.Mapping = g.mapping(0, 0, 0, 0)
 		case m.Kind.IsKernel():
 			addr -= m.Slide
-			l.Mapping = g.mapping(m.Start, m.Start, m.LandmarkAddr, l.Address)
+			l.Address, l.Mapping = g.locateInKernel(ref.offset)
 		case m.Kind == module.JIT:
 			l.Address = m.JITAddress(ref.offset)
 			l.Mapping = g.mapping(0, 0, 0, l.Address)
@@ -56,12 +60,38 @@ func (g *group) locate() (offsets, addrs []uint64) {
 	for i := range g.Mappings {
 		mapping := &g.Mappings[i]
 		mapping.File, mapping.BuildID, mapping.Kernel = m.Path+m.Landmark, id, m.Kind.IsKernel()
+		if mapping.Kernel && mapping.Start >= strayStart {
+			mapping.File, mapping.BuildID = "[kernel]", ""
+		}
 		if b != nil && m.Kind == module.File && filepath.Base(b.File.Path) == m.Name() {
 			// pprof can disassemble it there. A copy in a cache has another name, and is found by its build id.
 			mapping.File, _ = filepath.Abs(b.File.Path)
 		}
 	}
 	return offsets, addrs
+}
+
+const (
+	// maxKernelCode bounds a kernel or a module whose mapping perf let reach to the end of the address space.
+	maxKernelCode = 128 << 20
+	// strayStart is where the mapping for addresses outside a kernel module's code starts.
+	strayStart = 2 * maxKernelCode
+)
+
+// locateInKernel returns an address relative to the start of the group's kernel code, and its mapping.
+//
+// Where that code was loaded is a secret of the recorded machine. Only the landmark's place in
+// its page is kept, which is the same in every boot, and by which pprof lines up a vmlinux.
+// A stray address, as of a BPF program that has been freed, is dropped: its distance would give the secret away.
+func (g *group) locateInKernel(recorded uint64) (addr uint64, mapping uint32) {
+	m := g.module
+	origin := cmp.Or(m.LandmarkAddr, m.Start)
+	if recorded-origin >= maxKernelCode || m.End > origin && recorded >= m.End {
+		return strayStart, g.mapping(strayStart, strayStart, 0, strayStart)
+	}
+	start := m.LandmarkAddr % page
+	addr = recorded - origin + start
+	return addr, g.mapping(start, start, 0, addr)
 }
 
 func loads(b *module.Binary, offset uint64, segment *elf.ProgHeader) bool {
@@ -78,7 +108,7 @@ func pageUp(addr uint64) uint64 { return max(addr, (addr+page-1)&^(page-1)) }
 // Addresses come in order, so only the last mapping can be the same.
 func (g *group) mapping(start, limit, offset, addr uint64) uint32 {
 	i := len(g.Mappings) - 1
-	if i < 0 || g.Mappings[i].Offset != offset || g.Mappings[i].Start != start && !g.module.Kind.IsKernel() {
+	if i < 0 || g.Mappings[i].Offset != offset || g.Mappings[i].Start != start {
 		i, g.Mappings = i+1, append(g.Mappings, model.Mapping{Start: start, Limit: limit, Offset: offset})
 	}
 	known := &g.Mappings[i]
@@ -87,15 +117,23 @@ func (g *group) mapping(start, limit, offset, addr uint64) uint32 {
 }
 
 // An addressSpace hands out address ranges that do not overlap.
-type addressSpace struct{ next uint64 }
+type addressSpace struct{ next, kernels uint64 }
+
+// kernelBase is in the upper half, as pprof expects of a kernel, but where no real one lies.
+const kernelBase = 0xf000_0000_0000_0000
 
 // place returns what to add to the addresses of one module's mappings.
-// The kernel keeps its own, and so does a main program with a fixed address.
+// A main program with a fixed address keeps its own.
 func (s *addressSpace) place(mappings []model.Mapping) (base uint64) {
-	if len(mappings) == 0 || mappings[0].Kernel {
+	const alignment = 1 << 32
+	if len(mappings) == 0 {
 		return 0
 	}
-	const alignment = 1 << 32
+	if mappings[0].Kernel {
+		base = kernelBase + s.kernels*alignment
+		s.kernels++
+		return base
+	}
 	if s.next > 0 || mappings[0].Start < 64<<10 {
 		base = max(s.next, alignment)
 	}
