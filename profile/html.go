@@ -4,7 +4,10 @@ import (
 	"io"
 
 	"github.com/perfunwind/perfunwind/internal/flame"
+	"github.com/perfunwind/perfunwind/internal/work"
 )
 
 // WriteHTML writes an interactive flame graph, as one HTML file that works offline.
-func (r *Result) WriteHTML(w io.Writer) error { return flame.Write(w, r.profile) }
+func (r *Result) WriteHTML(w io.Writer) error {
+	return work.Catch(func() error { return flame.Write(w, r.profile) })
+}

@@ -15,10 +15,12 @@ import (
 	"github.com/perfunwind/perfunwind/internal/debuginfod"
 	"github.com/perfunwind/perfunwind/internal/demangle"
 	"github.com/perfunwind/perfunwind/internal/filter"
+	"github.com/perfunwind/perfunwind/internal/fold"
 	"github.com/perfunwind/perfunwind/internal/module"
 	"github.com/perfunwind/perfunwind/internal/session"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
 	"github.com/perfunwind/perfunwind/internal/walk"
+	"github.com/perfunwind/perfunwind/internal/work"
 )
 
 // Unwind is which ways of unwinding to use.
@@ -46,10 +48,31 @@ type Demangle string
 
 // The styles of name.
 const (
-	DemangleShort Demangle = "short" // no parameter or template lists; the default
-	DemangleFull  Demangle = "full"
-	DemangleNone  Demangle = "none"
+	DemangleShort     Demangle = "short"     // no parameter or template lists; the default
+	DemangleTemplates Demangle = "templates" // template arguments, but no parameter lists
+	DemangleFull      Demangle = "full"
+	DemangleNone      Demangle = "none"
 )
+
+// Value is what a folded line counts. By default that is its samples where
+// each event's samples all have one period, and else its weight.
+type Value string
+
+// The values.
+const (
+	ValueSamples Value = "samples"
+	ValueWeight  Value = "weight" // the sum of the samples' periods
+)
+
+func (v Value) folded() fold.Value {
+	switch v {
+	case ValueSamples:
+		return fold.Samples
+	case ValueWeight:
+		return fold.Weight
+	}
+	return fold.Auto
+}
 
 // Options says how to convert. The zero value is the command's defaults, and
 // each field is the flag of the same name.
@@ -57,6 +80,7 @@ type Options struct {
 	Unwind    Unwind
 	Symbolize Symbolize
 	Demangle  Demangle
+	Value     Value
 	// Scan and Stitch guess past a broken stack. Stacks that needed them are marked.
 	Scan, Stitch bool
 
@@ -108,6 +132,18 @@ func choose[T ~string](err *error, flag string, value T, choices ...T) int {
 	return max(i, 0)
 }
 
+// run calls f with a session. A bug of ours is an error, and does not end the caller's program.
+func (o *Options) run(ctx context.Context, f func(*session.Session, symbolize.Options) error) error {
+	return work.Catch(func() error {
+		s, naming, err := o.start(ctx)
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		return f(s, naming)
+	})
+}
+
 // start checks the options and opens a session with them.
 func (o *Options) start(ctx context.Context) (*session.Session, symbolize.Options, error) {
 	chosen, err := filter.New(filter.Spec(o.Filter))
@@ -118,8 +154,11 @@ func (o *Options) start(ctx context.Context) (*session.Session, symbolize.Option
 	}
 	naming := symbolize.Options{
 		Level:    symbolize.Level(choose(&err, "symbolize", o.Symbolize, SymbolizeFull, SymbolizeFunctions, SymbolizeNone)),
-		Demangle: demangle.Style(choose(&err, "demangle", o.Demangle, DemangleShort, DemangleFull, DemangleNone)),
+		Demangle: demangle.Style(choose(&err, "demangle", o.Demangle, DemangleShort, DemangleFull, DemangleNone, DemangleTemplates)),
 		Jobs:     config.Jobs,
+	}
+	if o.Value != "" {
+		choose(&err, "value", o.Value, ValueSamples, ValueWeight)
 	}
 	if o.Jobs < 0 {
 		err = fmt.Errorf("--jobs: %d is negative", o.Jobs)

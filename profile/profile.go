@@ -21,6 +21,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/session"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
 	"github.com/perfunwind/perfunwind/internal/tally"
+	"github.com/perfunwind/perfunwind/internal/work"
 )
 
 // Convert reads one or more recordings into one profile. The path "-" reads Options.Stdin.
@@ -30,7 +31,7 @@ import (
 func Convert(ctx context.Context, opts Options, paths ...string) (*Result, error) {
 	var result *Result
 	err := convert(ctx, opts, paths, func(c conversion) {
-		result = &Result{Stats: statsOf(c.report), profile: c.profile, jobs: c.session.Jobs}
+		result = &Result{Stats: statsOf(c.report), profile: c.profile, jobs: c.session.Jobs, value: opts.Value.folded()}
 	})
 	return result, err
 }
@@ -47,23 +48,20 @@ func convert(ctx context.Context, opts Options, paths []string, use func(convers
 	if len(paths) == 0 {
 		return &OptionError{errors.New("no recording to convert")}
 	}
-	s, naming, err := opts.start(ctx)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	stacks := tally.New(s)
-	for _, path := range paths {
-		if err := stacks.Add(ctx, path); err != nil {
+	return opts.run(ctx, func(s *session.Session, naming symbolize.Options) error {
+		stacks := tally.New(s)
+		for _, path := range paths {
+			if err := stacks.Add(ctx, path); err != nil {
+				return err
+			}
+		}
+		p, usage, err := stacks.Profile(ctx, naming)
+		if err != nil {
 			return err
 		}
-	}
-	p, usage, err := stacks.Profile(ctx, naming)
-	if err != nil {
-		return err
-	}
-	use(conversion{s, p, usage, advice.Assess(s, stacks, usage, naming.Level != symbolize.None)})
-	return nil
+		use(conversion{s, p, usage, advice.Assess(s, stacks, usage, naming.Level != symbolize.None)})
+		return nil
+	})
 }
 
 // A Result is a finished profile. It holds no file open, and is safe for concurrent use.
@@ -72,14 +70,23 @@ type Result struct {
 
 	profile *model.Profile
 	jobs    int
+	value   fold.Value
 }
 
 // WriteTo writes the profile in pprof's format, gzipped.
-func (r *Result) WriteTo(w io.Writer) (int64, error) { return pprofenc.Write(w, r.profile, r.jobs) }
+func (r *Result) WriteTo(w io.Writer) (n int64, err error) {
+	err = work.Catch(func() error {
+		n, err = pprofenc.Write(w, r.profile, r.jobs)
+		return err
+	})
+	return n, err
+}
 
 // WriteFolded writes a line for each stack, as flame graph tools read them: its
-// names from the root on, with ";" between, and its number of samples.
-func (r *Result) WriteFolded(w io.Writer) error { return fold.Write(w, r.profile) }
+// names from the root on, with ";" between, and the number that Options.Value chooses.
+func (r *Result) WriteFolded(w io.Writer) error {
+	return work.Catch(func() error { return fold.Write(w, r.profile, r.value) })
+}
 
 // Profile returns the profile as pprof's own type. That takes several times as long as WriteTo.
 func (r *Result) Profile() (*pprof.Profile, error) {

@@ -7,6 +7,9 @@ import (
 	"github.com/perfunwind/perfunwind/internal/compare"
 	"github.com/perfunwind/perfunwind/internal/inspect"
 	"github.com/perfunwind/perfunwind/internal/page"
+	"github.com/perfunwind/perfunwind/internal/session"
+	"github.com/perfunwind/perfunwind/internal/symbolize"
+	"github.com/perfunwind/perfunwind/internal/work"
 )
 
 // A Report is findings about a recording, for a person or a program.
@@ -15,26 +18,30 @@ type Report struct {
 }
 
 // WriteText writes the report for a terminal of 100 columns.
-func (r *Report) WriteText(w io.Writer) error { return r.findings.WriteText(w) }
+func (r *Report) WriteText(w io.Writer) error {
+	return work.Catch(func() error { return r.findings.WriteText(w) })
+}
 
 // WriteJSON writes the report as the command's --json does.
-func (r *Report) WriteJSON(w io.Writer) error { return page.WriteJSON(w, r.findings) }
+func (r *Report) WriteJSON(w io.Writer) error {
+	return work.Catch(func() error { return page.WriteJSON(w, r.findings) })
+}
 
 // Compare walks each sample of a DWARF recording by frame pointers and by
 // unwind tables, and reports where they differ and why. The result has the
-// columns fp, dwarf and diff, and no Stats. Unwind, Scan and Stitch do not apply.
-func Compare(ctx context.Context, opts Options, path string) (*Report, *Result, error) {
-	opts.Unwind, opts.Scan = UnwindAuto, false
-	s, naming, err := opts.start(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer s.Close()
-	findings, p, err := compare.Run(ctx, s, path, naming)
-	if err != nil {
-		return nil, nil, err
-	}
-	return &Report{findings}, &Result{profile: p, jobs: s.Jobs}, nil
+// columns fp, dwarf and diff, and no Stats. Unwind, Scan, Stitch and Value do not apply.
+func Compare(ctx context.Context, opts Options, path string) (report *Report, result *Result, err error) {
+	opts.Unwind = UnwindAuto
+	opts.Scan = false
+	err = opts.run(ctx, func(s *session.Session, naming symbolize.Options) error {
+		findings, p, err := compare.Run(ctx, s, path, naming)
+		if err == nil {
+			report = &Report{findings}
+			result = &Result{profile: p, jobs: s.Jobs}
+		}
+		return err
+	})
+	return report, result, err
 }
 
 // Inspect reports what is in a recording, what is missing, and what to do about it.
@@ -49,14 +56,13 @@ func Inspect(ctx context.Context, opts Options, path string) (*Report, error) {
 // InspectSample reports one sample's walk, step by step. The samples that
 // pass the filter are numbered from 0, in time order.
 func InspectSample(ctx context.Context, opts Options, path string, number int64) (*Report, error) {
-	s, naming, err := opts.start(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer s.Close()
-	sample, err := inspect.Trace(ctx, s, path, number, naming.Demangle)
-	if err != nil {
-		return nil, err
-	}
-	return &Report{sample}, nil
+	var report *Report
+	err := opts.run(ctx, func(s *session.Session, naming symbolize.Options) error {
+		sample, err := inspect.Trace(ctx, s, path, number, naming.Demangle)
+		if err == nil {
+			report = &Report{sample}
+		}
+		return err
+	})
+	return report, err
 }

@@ -26,8 +26,13 @@ var (
 
 func wantLines(t rapid.TB, p *model.Profile, want ...string) {
 	t.Helper()
+	wantValues(t, p, fold.Auto, want...)
+}
+
+func wantValues(t rapid.TB, p *model.Profile, value fold.Value, want ...string) {
+	t.Helper()
 	var out strings.Builder
-	if err := fold.Write(&out, p); err != nil {
+	if err := fold.Write(&out, p, value); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(append(want, ""), strings.Split(out.String(), "\n")); diff != "" {
@@ -57,13 +62,31 @@ func TestEvents(t *testing.T) {
 	build := func(series ...model.Series) *model.Profile {
 		p := foldtest.New(series...)
 		for i := range series {
-			foldtest.Add(p, stacks.Key{Series: uint16(i)}, int64(i+1), 7500, "main", "f")
+			foldtest.Add(p, stacks.Key{Series: uint16(i)}, int64(i+1), int64(i+1)*7500, "main", "f")
 		}
 		return p
 	}
 	wantLines(t, build(offCPU), "main;f 7")
 	wantLines(t, build(offCPU, cpu), "main;f 2")
 	wantLines(t, build(cpu, offCPU, model.Series{Name: "faults"}), "[cpu-clock];main;f 1", "[faults];main;f 3")
+}
+
+func TestValues(t *testing.T) {
+	p := foldtest.New(cpu, model.Series{Name: "faults"}, offCPU)
+	foldtest.Add(p, stacks.Key{}, 3, 3000, "a")
+	foldtest.Add(p, stacks.Key{}, 1, 1000, "b")
+	foldtest.Add(p, stacks.Key{Series: 1}, 9, 18, "a")
+	foldtest.Add(p, stacks.Key{Series: 2}, 2, 12345, "a")
+	wantLines(t, p, "[cpu-clock];a 3", "[faults];a 9", "[cpu-clock];b 1")
+	wantValues(t, p, fold.Weight, "[cpu-clock];a 3000", "[faults];a 18", "[cpu-clock];b 1000")
+
+	foldtest.Add(p, stacks.Key{Series: 1}, 1, 500, "b")
+	wantLines(t, p, "[cpu-clock];a 3000", "[faults];a 18", "[cpu-clock];b 1000", "[faults];b 500")
+	wantValues(t, p, fold.Samples, "[cpu-clock];a 3", "[faults];a 9", "[cpu-clock];b 1", "[faults];b 1")
+
+	if err := fold.Write(io.Discard, foldtest.New(offCPU), fold.Samples); err == nil {
+		t.Error("time off the CPU was written as samples")
+	}
 }
 
 // With so few names, stacks are often equal, or prefixes of each other.
@@ -88,7 +111,7 @@ func TestWriteReportsFailure(t *testing.T) {
 	foldtest.Add(p, stacks.Key{}, 1, 1, "main")
 	r, w := io.Pipe()
 	r.Close()
-	if err := fold.Write(w, p); !errors.Is(err, io.ErrClosedPipe) {
+	if err := fold.Write(w, p, fold.Auto); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}
 }
