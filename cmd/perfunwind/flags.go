@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,13 +19,6 @@ import (
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-// The output formats.
-const (
-	formatPprof  = "pprof"
-	formatFolded = "folded"
-	formatHTML   = "html"
-)
 
 // A command is the conversion, or a subcommand.
 type command struct {
@@ -64,15 +56,17 @@ type invocation struct {
 const convertHelp = `perfunwind turns a Linux perf recording into a pprof profile.
 
 Usage:
-  perfunwind [flags] [FILE...]      convert; FILE defaults to perf.data, "-" is stdin, several merge
+  perfunwind [flags] [FILE...]      convert; several merge
   perfunwind compare [flags] FILE   frame pointers against DWARF, on the same samples
   perfunwind inspect [flags] FILE   what is in a recording, what is missing, and what to do
+
+With no FILE, the recording is what is piped in, or else perf.data. "-" is stdin.
 
 Examples:
   perf record --call-graph dwarf ./app && perfunwind > cpu.pb.gz
   perfunwind -o flame.html --comm app --time 10%-90% perf.data
   perfunwind --symfs board-root --kallsyms board-kallsyms -o cpu.pb.gz board.data
-  perf record --call-graph dwarf -o - ./app | perfunwind - > cpu.pb.gz
+  perf record --call-graph dwarf -o - ./app | perfunwind > cpu.pb.gz
 `
 
 func (c *invocation) usage() string {
@@ -81,6 +75,7 @@ func (c *invocation) usage() string {
 
 func convertFlags(c *invocation) {
 	c.outputFlags("write to `FILE` and not to stdout")
+	c.flags.StringVar((*string)(&c.opts.Value), "value", "", "`WHAT` a folded line counts: samples or weight (default weight where periods differ)")
 	c.walkFlags()
 	c.flags.BoolVar(&c.opts.Stitch, "stitch", false, "guess the rest of a cut stack from the thread's other samples")
 	c.flags.BoolVar(&c.opts.NoKernel, "no-kernel", false, "drop kernel frames, keeping their cost on the user frame")
@@ -99,7 +94,7 @@ func (c *invocation) walkFlags() {
 
 func (c *invocation) commonFlags() {
 	f, o := c.flags, &c.opts
-	f.StringVar((*string)(&o.Demangle), "demangle", "short", "`STYLE` of C++ and Rust names: short, full or none")
+	f.StringVar((*string)(&o.Demangle), "demangle", "short", "`STYLE` of C++ and Rust names: short, templates, full or none")
 	f.StringVar(&o.SymFS, "symfs", "", "the recorded machine's root `DIR`")
 	f.StringArrayVar(&o.DebugDirs, "debug-dir", nil, "another `DIR` with binaries or debug files; may repeat")
 	f.StringVar(&o.BuildIDDir, "buildid-dir", "", "perf's build-id cache `DIR` (default ~/.debug)")
@@ -153,30 +148,19 @@ func parseArgs(args []string) (*invocation, error) {
 		return nil, usagef("%w; %s", err, c.hint(err))
 	}
 
-	if c.files = c.flags.Args(); len(c.files) == 0 {
-		c.files = []string{"perf.data"}
-	}
-	if stdin := slices.Index(c.files, "-"); stdin >= 0 && slices.Contains(c.files[stdin+1:], "-") {
+	c.files = c.flags.Args()
+	if stdin := slices.Index(c.files, stdinPath); stdin >= 0 && slices.Contains(c.files[stdin+1:], stdinPath) {
 		return nil, usagef("stdin can be read only once")
 	} else if stdin >= 0 && term.IsTerminal(int(os.Stdin.Fd())) {
-		return nil, usagef("stdin is a terminal; pipe a recording in: perf record -o - COMMAND | perfunwind -")
+		return nil, usagef("stdin is a terminal; pipe a recording in: perf record -o - COMMAND | perfunwind")
 	}
-	switch c.format {
-	case formatPprof, formatFolded, formatHTML:
-	case "":
-		c.format = formatOf(c.output)
-	default:
-		return nil, usagef("--format: %q is not one of [pprof folded html]", c.format)
+	if c.flags.Lookup("format") == nil {
+		return c, c.chooseReportFormat()
 	}
-	return c, nil
+	return c, c.chooseFormat()
 }
 
-func formatOf(path string) string {
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".folded", ".collapsed", ".txt":
-		return formatFolded
-	case ".html", ".htm":
-		return formatHTML
-	}
-	return formatPprof
+// inputs returns the files that the user has named for reading.
+func (c *invocation) inputs() []string {
+	return slices.Concat(c.files, c.opts.VDSOs, []string{c.opts.Kallsyms, c.opts.Vmlinux, os.Getenv("DEBUGINFOD_HEADERS_FILE")})
 }

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/perfunwind/perfunwind/internal/debuginfod"
 	"github.com/perfunwind/perfunwind/internal/text"
 	"github.com/perfunwind/perfunwind/profile"
 )
@@ -37,7 +38,6 @@ func main() {
 	if err == nil {
 		return
 	}
-	out.discard()
 	for line := range strings.SplitSeq("perfunwind: "+err.Error(), "\n") {
 		fmt.Fprintln(os.Stderr, text.Plain(line))
 	}
@@ -56,7 +56,8 @@ func exitOnSignal(out *output, status *status) {
 		}
 	}
 	s := <-signals
-	out.discard()
+	out.partial.Abandon()
+	debuginfod.Abandon()
 	status.clear()
 	// A shell goes on with its loop or script unless we die of the signal itself.
 	signal.Reset(s)
@@ -94,11 +95,18 @@ func run(ctx context.Context, args []string, out *output, status *status) error 
 	}
 	status.quiet = c.quiet
 	c.opts.Progress = status.watch()
+	if len(c.files) == 0 {
+		path, err := defaultInput(os.Stdin, &c.opts, stdinPatience)
+		if err != nil {
+			return err
+		}
+		c.files = []string{path}
+	}
 	return explainMissing(c.command.run(ctx, c, out, status), c.files)
 }
 
 func convert(ctx context.Context, c *invocation, out *output, status *status) error {
-	if err := out.prepare(c.output, c.format == formatPprof, c.files); err != nil {
+	if err := out.prepare(c.output, c.format == formatPprof, c.inputs()); err != nil {
 		return err
 	}
 	return convertTo(ctx, c.opts, c.files, c.format, out, status)
@@ -113,7 +121,7 @@ func convertTo(ctx context.Context, opts profile.Options, files []string, format
 	if err := out.write(writerOf(result, format)); err != nil {
 		return err
 	}
-	status.summarize(result.Stats)
+	status.summarize(result.Stats, files)
 	return nil
 }
 

@@ -1,113 +1,129 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"sync"
 	"syscall"
 
 	"golang.org/x/term"
+
+	"github.com/perfunwind/perfunwind/internal/partial"
 )
 
-// An output is where the result goes. A file is written under another name and
-// renamed when it is whole, so that a failed run leaves an existing one as it was.
+// An output is where the result goes. A file is not touched until the
+// result is whole, so that a failed run leaves an existing one as it was.
 type output struct {
-	path string // "" for stdout
-	// inPlace is for what cannot be replaced: a device, a pipe, or a file that someone holds open.
-	inPlace bool
-	mode    fs.FileMode // of the file that is replaced, or 0
+	path   string // as the user gave it; "" for stdout
+	target string // the path with its links followed
+	method method
+	file   *os.File    // for toDescriptor; nil for stdout
+	old    fs.FileInfo // of the regular file that is replaced, or nil
 
-	mu        sync.Mutex
-	temporary string
-	discarded bool
+	partial partial.Set
 }
+
+// A method is how an output is written.
+type method uint8
+
+const (
+	toDescriptor method = iota // at the position of a file that we were handed open
+	appending                  // to a device, a FIFO, or a file that another process has open
+	renaming                   // under another name at first
+	inPlace                    // over the old contents, where a new file could not be all that the old one is
+)
 
 // prepare checks the destination before the work starts.
 func (o *output) prepare(path string, binary bool, inputs []string) error {
 	if path != "" && path != "-" {
-		if err := o.choose(path, inputs); err != nil {
+		o.path = path
+		if err := o.choose(inputs); err != nil {
 			return err
 		}
 	}
 	if binary && o.isTerminal() {
 		return usagef("a profile is binary, and %s is a terminal; add -o cpu.pb.gz, or -o flame.html, or --format folded", o.name())
 	}
-	if o.path == "" || o.inPlace {
+	if o.method != renaming {
 		return nil
 	}
 	// Only a trial: a file kept for the whole run would be left behind by a kill.
 	file, err := o.create()
-	if err == nil {
-		err = cmp.Or(file.Close(), os.Remove(file.Name()))
+	switch {
+	case err == nil:
+		o.partial.Remove(file)
+	case o.old != nil: // its folder or its owner is not ours
+		o.method = inPlace
+		return nil
 	}
 	return o.failed(err)
 }
 
-// choose decides how a path is written.
-func (o *output) choose(path string, inputs []string) error {
-	o.path = path
-	info, err := os.Stat(path)
+// choose decides how the path is written.
+func (o *output) choose(inputs []string) error {
+	o.target = followLinks(o.path)
+	info, err := os.Stat(o.path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		_, err = os.Lstat(path)
-		o.inPlace = err == nil // a link to a file that is yet to be made
+		o.method = renaming
 		return nil
 	case err != nil:
 		return o.failed(err)
 	case info.IsDir():
 		return o.failed(errors.New("it is a directory"))
-	case !info.Mode().IsRegular():
-		o.inPlace = true
-		return nil
-	case isRecording(path, info, inputs):
-		return usagef("-o %s would overwrite a recording", path)
 	}
-	if stdout, err := os.Stdout.Stat(); err == nil && os.SameFile(info, stdout) {
-		o.path = "" // as with /dev/stdout, redirected to a file
-		return nil
+	if info.Mode().IsRegular() {
+		what, err := precious(o.target, info, inputs)
+		if what != "" {
+			return usagef("-o %s would overwrite %s", o.path, what)
+		}
+		if err != nil && !isDescriptor(o.target) {
+			return o.failed(err)
+		}
 	}
-	o.mode = info.Mode().Perm()
-	o.path, err = filepath.EvalSymlinks(path) // replace the file, and keep the link
-	return err
+	o.file = ownDescriptor(o.target, info)
+	switch {
+	case o.file != nil:
+		o.method = toDescriptor
+		return nil
+	case !info.Mode().IsRegular() || isDescriptor(o.target):
+		o.method = appending
+		return nil
+	case isReplaceable(o.target, info):
+		o.method = renaming
+	default:
+		o.method = inPlace
+	}
+	o.old = info
+	// A rename would get round the file's own permissions.
+	file, err := os.OpenFile(o.target, os.O_WRONLY, 0)
+	if err != nil {
+		return o.failed(err)
+	}
+	return file.Close()
 }
 
 func (o *output) name() string { return cmp.Or(o.path, "stdout") }
 
 func (o *output) isTerminal() bool {
-	file := os.Stdout
-	if o.path != "" {
-		info, err := os.Stat(o.path)
-		if err != nil || info.Mode()&fs.ModeCharDevice == 0 {
-			return false
-		}
-		if file, err = os.OpenFile(o.path, os.O_WRONLY, 0); err != nil {
-			return false
-		}
-		defer file.Close()
+	if o.method == toDescriptor {
+		return term.IsTerminal(int(cmp.Or(o.file, os.Stdout).Fd()))
 	}
-	return term.IsTerminal(int(file.Fd()))
-}
-
-// isRecording guards against "perfunwind -o perf.data", which is how perf names its own output.
-func isRecording(path string, info fs.FileInfo, inputs []string) bool {
-	for _, input := range inputs {
-		if in, err := os.Stat(input); err == nil && os.SameFile(in, info) {
-			return true
-		}
+	info, err := os.Stat(o.path)
+	if err != nil || info.Mode()&fs.ModeCharDevice == 0 {
+		return false
 	}
-	file, err := os.Open(path)
+	file, err := os.OpenFile(o.path, os.O_WRONLY, 0)
 	if err != nil {
 		return false
 	}
-	defer func() { _ = file.Close() }()
-	magic, _ := io.ReadAll(io.LimitReader(file, 8))
-	return string(magic) == "PERFILE2"
+	defer file.Close()
+	return term.IsTerminal(int(file.Fd()))
 }
 
 // failed says where an error was met, if there is one.
@@ -124,48 +140,85 @@ func (o *output) failed(err error) error {
 }
 
 func (o *output) write(encode func(io.Writer) error) error {
-	if o.path == "" {
-		return o.failed(encode(os.Stdout))
+	switch o.method {
+	case appending:
+		return o.failed(o.writeAtEnd(encode))
+	case renaming:
+		return o.failed(o.writeAndRename(encode))
+	case inPlace:
+		return o.failed(o.writeInPlace(encode))
 	}
+	return o.failed(encode(cmp.Or(o.file, os.Stdout)))
+}
+
+func (o *output) writeAtEnd(encode func(io.Writer) error) error {
+	file, err := os.OpenFile(o.path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(encode(file), file.Close())
+}
+
+func (o *output) writeAndRename(encode func(io.Writer) error) error {
 	file, err := o.create()
-	if err == nil {
-		err = cmp.Or(encode(file), file.Close())
+	if err != nil {
+		return err
 	}
-	if err != nil || o.inPlace {
-		return o.failed(err)
+	defer o.partial.Remove(file)
+	if err := cmp.Or(encode(file), file.Close()); err != nil {
+		return err
 	}
-	if err = os.Rename(file.Name(), o.path); errors.Is(err, syscall.EBUSY) { // a file mounted into a container
-		o.discard()
-		o.inPlace = true
-		return o.write(encode)
+	err = os.Rename(file.Name(), o.target)
+	if errors.Is(err, syscall.EBUSY) { // a file mounted into a container
+		return o.writeInPlace(encode)
 	}
-	return o.failed(err)
+	return err
 }
 
+// create makes a file that can take the target's place.
 func (o *output) create() (*os.File, error) {
-	if o.inPlace {
-		return os.OpenFile(o.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	dir, _ := filepath.Split(o.target)
+	prefix := dir + ".perfunwind-"
+	if o.old == nil {
+		return o.partial.Create(prefix, 0o666)
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.discarded {
-		return nil, errors.New("interrupted")
+	file, err := o.partial.Create(prefix, 0o600)
+	if err != nil {
+		return nil, err
 	}
-	name := filepath.Join(filepath.Dir(o.path), fmt.Sprintf(".perfunwind-%x", rand.Uint64()))
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, cmp.Or(o.mode, 0o666))
-	if err == nil {
-		if o.temporary = name; o.mode != 0 {
-			_ = file.Chmod(o.mode) // only to undo the umask; some file systems have no modes
-		}
+	if err := cmp.Or(copyOwner(file, o.old), file.Chmod(o.old.Mode())); err != nil {
+		o.partial.Remove(file)
+		return nil, err
 	}
-	return file, err
+	return file, nil
 }
 
-// discard removes a file that is not yet whole. One that is has lost its temporary name.
-func (o *output) discard() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.discarded = true; o.temporary != "" {
-		_ = os.Remove(o.temporary)
+func (o *output) writeInPlace(encode func(io.Writer) error) error {
+	var whole bytes.Buffer
+	if err := encode(&whole); err != nil {
+		return err
 	}
+	return o.partial.Uninterrupted(func() error {
+		file, err := os.OpenFile(o.target, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(overwrite(file, whole.Bytes()), file.Close())
+	})
+}
+
+// overwrite first writes the part that makes the file longer, so that a full disk leaves the old contents.
+func overwrite(file *os.File, data []byte) error {
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	shared := min(size, int64(len(data)))
+	if _, err := file.WriteAt(data[shared:], shared); err != nil {
+		return cmp.Or(err, file.Truncate(size))
+	}
+	if _, err := file.WriteAt(data[:shared], 0); err != nil {
+		return err
+	}
+	return file.Truncate(int64(len(data)))
 }

@@ -30,9 +30,11 @@ func perfToProfile(ctx context.Context, args []string, out *output, status *stat
 		return fmt.Errorf("%s exists; -f overwrites it", *path)
 	}
 	files := []string{*input}
-	out.inPlace = true // pprof reads through a descriptor that it opened earlier
 	if err := out.prepare(*path, true, files); err != nil {
 		return err
+	}
+	if out.old != nil {
+		out.method = inPlace // pprof reads through a descriptor that it opened earlier
 	}
 	opts := profile.Options{Progress: status.watch()}
 	return explainMissing(convertTo(ctx, opts, files, formatPprof, out, status), files)

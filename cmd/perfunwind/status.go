@@ -87,8 +87,31 @@ func (s *status) clear() {
 	s.cleared = true
 }
 
-// summarize prints the totals, the problems of whole recordings, and the few others that cost the most samples.
-func (s *status) summarize(stats profile.Stats) {
+// nameDefault says what was read for a report, if the user did not.
+func (s *status) nameDefault(c *invocation) {
+	if !s.quiet && c.flags.NArg() == 0 {
+		s.printf("perfunwind: read %s\n", nameInputs(c.files))
+	}
+}
+
+func nameInputs(files []string) string {
+	const mostNamed = 3
+	var names []string
+	for _, file := range files[:min(len(files), mostNamed)] {
+		if file == stdinPath {
+			file = "stdin"
+		}
+		names = append(names, text.Plain(file))
+	}
+	list := strings.Join(names, ", ")
+	if len(files) > mostNamed {
+		list += fmt.Sprintf(" and %d more", len(files)-mostNamed)
+	}
+	return list
+}
+
+// summarize prints the totals, what was read, the problems of whole recordings, and the few others that cost the most samples.
+func (s *status) summarize(stats profile.Stats, files []string) {
 	const (
 		mostShown  = 5
 		leastShare = 0.005
@@ -103,7 +126,7 @@ func (s *status) summarize(stats profile.Stats) {
 	if stats.Lost > 0 {
 		s.printf("; perf lost %s of what it took", text.Percent(stats.Lost, stats.Lost+stats.Samples))
 	}
-	s.printf("\n")
+	s.printf(" (from %s)\n", nameInputs(files))
 	shown := 0
 	for i, p := range stats.Problems {
 		share := "!"

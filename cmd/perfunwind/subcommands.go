@@ -31,14 +31,16 @@ func compare(ctx context.Context, c *invocation, out *output, status *status) er
 	case c.output == "-" || c.output == "" && c.flags.Changed("format"):
 		return usagef("compare prints its report on stdout, so its profile needs -o FILE")
 	}
-	if err := out.prepare(c.output, false, c.files); err != nil {
+	if err := out.prepare(c.output, false, c.inputs()); err != nil {
 		return err
 	}
 	report, result, err := profile.Compare(ctx, c.opts, c.files[0])
 	if err != nil {
 		return err
 	}
-	if status.clear(); c.output != "" {
+	status.clear()
+	status.nameDefault(c)
+	if c.output != "" {
 		if err := out.write(writerOf(result, c.format)); err != nil {
 			return err
 		}
@@ -70,7 +72,7 @@ func inspect(ctx context.Context, c *invocation, out *output, status *status) (e
 	if c.sample < 0 {
 		return usagef("--sample: samples are numbered from 0")
 	}
-	if err := out.prepare(c.output, false, c.files); err != nil {
+	if err := out.prepare(c.output, false, c.inputs()); err != nil {
 		return err
 	}
 	var report *profile.Report
@@ -83,6 +85,7 @@ func inspect(ctx context.Context, c *invocation, out *output, status *status) (e
 		return err
 	}
 	status.clear()
+	status.nameDefault(c)
 	return out.write(c.writerOf(report))
 }
 

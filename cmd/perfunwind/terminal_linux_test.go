@@ -100,7 +100,7 @@ func TestInterruptedWriteLeavesNoFile(t *testing.T) {
 	must(0, out.prepare(dir+"/cpu.pb.gz", true, nil))
 	err := out.write(func(w io.Writer) error {
 		_, err := io.WriteString(w, "half")
-		out.discard()
+		out.partial.Abandon()
 		return err
 	})
 	if left := must(os.ReadDir(dir)); err == nil || len(left) > 0 {

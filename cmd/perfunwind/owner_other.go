@@ -1,0 +1,13 @@
+//go:build !linux && !darwin
+
+package main
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+)
+
+func isReplaceable(string, fs.FileInfo) bool { return false }
+
+func copyOwner(*os.File, fs.FileInfo) error { return errors.ErrUnsupported }
