@@ -57,6 +57,9 @@ func archOfMask(mask uint64) frame.Arch {
 	return frame.UnknownArch
 }
 
+// HasUserRegs reports whether user registers were sampled, of whatever architecture. A kernel thread has none.
+func (s *Sample) HasUserRegs() bool { return len(s.regs) > 0 }
+
 // UserRegs fills regs with the sampled user registers and returns the task's
 // architecture, given the kernel's. It returns UnknownArch if there are none.
 func (s *Sample) UserRegs(kernel frame.Arch, regs *frame.Regs) frame.Arch {

@@ -126,7 +126,8 @@ func (w *worker) keep(out *batch, end frame.End) walked {
 
 func (w *worker) compare(outcome walk.Outcome, out *batch) result {
 	dwarf := w.keep(out, outcome.End)
-	if user := len(w.Frames) - outcome.User; !w.HasCopy() || user == 0 || len(w.Steps) != user {
+	hasGap := slices.ContainsFunc(w.Steps, func(s walk.Step) bool { return s.Gap })
+	if user := len(w.Frames) - outcome.User; !w.HasCopy() || user == 0 || len(w.Steps) != user || hasGap {
 		return result{walks: [2]walked{dwarf, dwarf}, class: unknown}
 	}
 	p := &w.pair

@@ -27,10 +27,11 @@ type Transfer struct {
 	// Target is where it leads, without the Thumb bit. If Indirect, it is the GOT
 	// slot that holds the destination, or 0 if that comes from elsewhere.
 	Target uint64
+	Entry  uint64 // a direct Target, with the Thumb bit
 }
 
 func (m *machine) transfer(e effect) (Transfer, bool) {
-	t := Transfer{Addr: m.pc, Next: m.pc + e.size, Target: e.target &^ m.thumbBit()}
+	t := Transfer{Addr: m.pc, Next: m.pc + e.size, Target: e.target &^ m.thumbBit(), Entry: e.target}
 	switch e.flow {
 	case call, callIndirect:
 		t.Kind = Call

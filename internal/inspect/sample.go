@@ -112,19 +112,35 @@ func trace(s *session.Session, r *session.Recording, it *replay.Item, style dema
 			sample.Registers = append(sample.Registers, Register{name, hexText(v)})
 		}
 	}
-	for i, id := range w.Frames {
+	recorded := w.Frames
+	if len(w.Steps) > 0 {
+		recorded = w.Frames[:outcome.User]
+	}
+	for _, id := range recorded {
 		f := name(s.Sites.At(id), style)
 		f.Method = "the kernel's chain"
-		if step := i - outcome.User; step >= 0 && step < len(w.Steps) {
-			core := w.Steps[step].Core
-			f.PC, f.SP, f.FP, f.Guessed = hexText(core.PC), hexText(core.SP), hexText(core.FP), w.Steps[step].Scanned
-			if f.Method = "frame pointer"; s.Method != walk.Chain {
-				f.Method, f.Rule = s.Sites.Describe(id)
-			}
-		}
 		sample.Frames = append(sample.Frames, f)
 	}
+	for _, step := range w.Steps {
+		sample.Frames = append(sample.Frames, describeStep(s, step, style))
+	}
 	return sample
+}
+
+func describeStep(s *session.Session, step walk.Step, style demangle.Style) Frame {
+	f := name(s.Sites.At(step.Site), style)
+	if step.Gap {
+		return f
+	}
+	f.PC = hexText(step.Core.PC)
+	f.SP = hexText(step.Core.SP)
+	f.FP = hexText(step.Core.FP)
+	f.Guessed = step.Scanned
+	f.Method = "frame pointer"
+	if s.Method != walk.Chain {
+		f.Method, f.Rule = s.Sites.Describe(step.Site)
+	}
+	return f
 }
 
 func name(site walk.Site, style demangle.Style) Frame {

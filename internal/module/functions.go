@@ -19,11 +19,17 @@ type Function struct {
 	Start, End uint64
 	Name       []byte // points into the file; nil if only the range is known
 	Sized      bool   // End is not just where the next symbol starts
+	Label      bool   // its symbol is not declared to be a function
 	Stub       bool
 }
 
-// IsCold reports whether the range is a piece split off a function, which is not entered by a call.
-func (f *Function) IsCold() bool { return bytes.Contains(f.Name, []byte(".cold")) }
+// partMarks are in the names that GCC, clang and BOLT give to the pieces of a function.
+var partMarks = []string{".cold", ".warm", ".__part."}
+
+// IsPart reports whether the range is a piece split off a function, which is not entered by a call.
+func (f *Function) IsPart() bool {
+	return slices.ContainsFunc(partMarks, func(mark string) bool { return bytes.Contains(f.Name, []byte(mark)) })
+}
 
 // symtabFile returns the file that has the full symbol table, or nil.
 func (b *Binary) symtabFile() *elffile.File {
@@ -77,7 +83,7 @@ func (b *Binary) Function(addr uint64) (Function, bool) {
 			ok = covered && fde.Start <= s.Start || !covered && len(tables) == 1
 		}
 		if ok {
-			return Function{Start: s.Start, End: s.End, Name: s.Name(), Sized: sized}, true
+			return Function{Start: s.Start, End: s.End, Name: s.Name(), Sized: sized, Label: s.Type == elf.STT_NOTYPE}, true
 		}
 	}
 	if f, ok := b.Go.Find(addr); ok {
@@ -203,4 +209,9 @@ func (b *Binary) findRoots() (roots []elffile.Symbol) {
 // IsRoot reports whether a symbol shows addr to be in main or in a thread's entry in libc.
 func (b *Binary) IsRoot(addr uint64) bool {
 	return slices.ContainsFunc(b.roots(), func(s elffile.Symbol) bool { return addr >= s.Start && addr < s.End })
+}
+
+// IsMain reports whether a symbol shows addr to be in a program's main.
+func (b *Binary) IsMain(addr uint64) bool {
+	return slices.ContainsFunc(b.roots(), func(s elffile.Symbol) bool { return addr >= s.Start && addr < s.End && s.HasName("main") })
 }

@@ -4,14 +4,20 @@ import "github.com/perfunwind/perfunwind/frame"
 
 // Traits is what a site is to a walk, for those who study walks.
 type Traits struct {
-	Root     bool // main, or a thread's entry
-	Inferred bool // no table describes it: its step is by instructions or by frame pointer
+	Root      bool // main, or a thread's entry
+	Main      bool
+	Outermost bool // nothing lies beyond it
+	Inferred  bool // no table describes it: its step is by instructions or by frame pointer
 }
 
 // Traits returns a site's traits.
 func (s *Sites) Traits(id uint32) Traits {
-	marks := s.entryOf(id).Rule.Marks
-	return Traits{Root: marks&markRoot != 0, Inferred: marks&(markDoubted|markChain) != 0}
+	rule := &s.entryOf(id).Rule
+	t := Traits{Root: rule.Marks&markRoot != 0, Outermost: rule.End() == frame.Root, Inferred: rule.Marks&(markDoubted|markChain) != 0}
+	if t.Root {
+		s.inspect(id, func(p *place) { t.Main = p.IsMain(p.addr) })
+	}
+	return t
 }
 
 // Shape says whether the frame pointer at a site points at that frame's own record.

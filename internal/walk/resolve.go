@@ -10,7 +10,7 @@ import (
 // Marks on a Rule, each of which takes its frame off the fast path.
 const (
 	markRoot    = 1 << iota // main, or a thread's entry in libc
-	markDoubted             // inferred from instructions: the return address must follow a call
+	markDoubted             // inferred from instructions: the caller's call must be able to lead here
 	markRecord              // the frame pointer must be seen to point at the frame's record
 	markChain               // JIT code: follow the frame pointer
 	// Never on rules, only on the step that led to a frame:
@@ -77,6 +77,9 @@ func (d *description) choose(p *place, m *module.Module, infer bool) frame.End {
 	// ARM's tables run on over whatever follows, so code that is known by sight goes first there.
 	isARM := d.abi.LR != frame.NoReg
 	if isARM && d.bySight(p) {
+		if !infer {
+			return d.undescribed()
+		}
 		return frame.Continue
 	}
 	source, start, end := tableRow(p.Binary, p.addr, &d.row)
@@ -96,17 +99,48 @@ func (d *description) choose(p *place, m *module.Module, infer bool) frame.End {
 		d.nameReturnAddress(p)
 		return frame.Root
 	case source != "":
-		if d.source = source; p.kind == Exact && (isARM || isRealigned(&d.row, d.abi)) {
-			d.refresh(p)
-		} else if isARM && d.row.Reg(d.row.RA).How == dwarfunwind.Same {
-			d.afterOutlined(p)
-		}
-		return frame.Continue
-	case !isARM && d.bySight(p), infer && d.fromCode(p, false):
+		d.source = source
+		return d.checkTable(p, infer)
+	case infer && (!isARM && d.bySight(p) || d.fromCode(p, false)):
 		return frame.Continue
 	}
+	return d.undescribed()
+}
+
+func (d *description) undescribed() frame.End {
 	d.source = "nothing"
 	return frame.NoUnwindInfo
+}
+
+// checkTable looks at the instructions where a table's row can be stale. They replace
+// the row or, if only tables may be used, end the walk rather than let it go wrong.
+func (d *description) checkTable(p *place, infer bool) frame.End {
+	isARM := d.abi.LR != frame.NoReg
+	var correct func(*description, *place)
+	switch {
+	case p.kind == Exact && (isARM || isRealigned(&d.row, d.abi)):
+		correct = (*description).refresh
+	case isARM && d.row.Reg(d.row.RA).How == dwarfunwind.Same:
+		correct = (*description).afterOutlined
+	default:
+		return frame.Continue
+	}
+	if infer {
+		correct(d, p)
+		return frame.Continue
+	}
+	actual := *d
+	correct(&actual, p)
+	if contradicts(&actual.row, &d.row) {
+		return d.undescribed()
+	}
+	return frame.Continue
+}
+
+// contradicts reports whether two rows cannot both be right. Those that go by different registers can.
+func contradicts(a, b *dwarfunwind.Row) bool {
+	return a.CFA.Reg == b.CFA.Reg && a.CFA != b.CFA ||
+		(a.Reg(a.RA).How == dwarfunwind.Same) != (b.Reg(b.RA).How == dwarfunwind.Same)
 }
 
 const (
@@ -159,12 +193,11 @@ func (d *description) refresh(p *place) {
 	if d.row.Reg(d.row.RA).How == dwarfunwind.Undefined {
 		return
 	}
-	f, _ := p.Function(p.addr)
 	atCall := func(addr uint64, row *dwarfunwind.Row) bool {
 		source, _, _ := tableRow(p.Binary, addr, row)
 		return source != "" && row.Reg(row.RA).How != dwarfunwind.Same // see afterOutlined
 	}
-	if p.Code.Forward(insn.Query{PC: p.pc, End: f.End, AtCall: atCall}, &d.fresh) {
+	if p.Code.Forward(insn.Query{PC: p.pc, End: p.end(), AtCall: atCall}, &d.fresh) {
 		d.row, d.source = d.fresh, d.source+" and instructions"
 	} else if entry, end, ok := p.entry(); ok && d.source == sourceEHABI {
 		if built, ok := p.Code.FromEntry(entry, end, p.pc); ok {
@@ -177,7 +210,7 @@ func (d *description) refresh(p *place) {
 // during a call. That is how clang describes a leaf that calls a piece outlined
 // from it, with the address put aside in a register that the piece leaves alone.
 func (d *description) afterOutlined(p *place) {
-	if f, _ := p.Function(p.addr); p.Code.Forward(insn.Query{PC: p.pc, End: f.End}, &d.fresh) {
+	if p.Code.Forward(insn.Query{PC: p.pc, End: p.end()}, &d.fresh) {
 		d.row, d.source = d.fresh, "instructions"
 		d.marks |= markDoubted
 	}
@@ -195,30 +228,13 @@ func isRealigned(row *dwarfunwind.Row, abi *frame.ABI) bool {
 // instructions cannot be told from data or from the next function as surely, a
 // caller's frame is accepted only if it has a frame pointer, or as a guess.
 func (d *description) fromCode(p *place, guess bool) bool {
-	entry, end, hasEntry := p.entry()
 	anyFrame := guess || p.kind == Exact || d.abi.LR != frame.NoReg
-	ahead := p.Code.Forward(insn.Query{PC: p.pc, AfterCall: p.kind == Return, End: end}, &d.row)
+	ahead := p.Code.Forward(insn.Query{PC: p.pc, AfterCall: p.kind == Return, End: p.end()}, &d.row)
 	proved := ahead && (anyFrame || d.row.CFA.Reg == d.abi.FP)
 	// A prologue that keeps SP in a scratch register, as APCS does, is clearer from its start.
-	if scratch := d.abi.Preserved>>d.row.CFA.Reg&1 == 0; (!proved || scratch) && hasEntry {
-		at := p.pc
-		if call, ok := p.Code.CallBefore(p.pc); ok && p.kind == Return {
-			at = call.Addr
-		}
-		built, ok := p.Code.FromEntry(entry, end, at)
-		if !ok && p.kind == Return {
-			// Only a switch leads here. A call is past the prologue, if that builds a frame record.
-			built, ok = p.Code.Prologue(entry, end)
-		}
-		if !ok && !proved && d.abi.LR != frame.NoReg {
-			built, ok = p.Code.AtSwitch(entry, end)
-		}
+	if scratch := d.abi.Preserved>>d.row.CFA.Reg&1 == 0; !proved || scratch {
+		built, ok := p.frameFromEntry(!proved)
 		if ok && (anyFrame || built.Layout != nil) {
-			d.row, proved = built.Row, true
-		}
-	}
-	if !proved && !hasEntry && p.kind == Return {
-		if built, ok := p.Code.FromPush(p.pc); ok {
 			d.row, proved = built.Row, true
 		}
 	}
@@ -235,16 +251,43 @@ func (d *description) fromCode(p *place, guess bool) bool {
 	return proved
 }
 
+// frameFromEntry steps to a place from the start of its function. lastResort also allows the ways that do not get there.
+func (p *place) frameFromEntry(lastResort bool) (insn.Frame, bool) {
+	entry, end, ok := p.entry()
+	if !ok {
+		if lastResort && p.kind == Return {
+			return p.Code.FromPush(p.pc)
+		}
+		return insn.Frame{}, false
+	}
+	built, ok := p.Code.FromEntry(entry, end, p.instruction())
+	if !ok && p.kind == Return {
+		// Only a switch leads here. A call is past the prologue, if that builds a frame record.
+		built, ok = p.Code.Prologue(entry, end)
+	}
+	if !ok && lastResort && p.Arch.ABI().LR != frame.NoReg {
+		built, ok = p.Code.AtSwitch(entry, end)
+	}
+	return built, ok
+}
+
 // inEntry reports whether a place without tables is in the code at the binary's entry point.
 func inEntry(p *place) bool {
 	const size = 128 // the loader's has several labels, and no symbol when stripped
 	if p.Entry == 0 {
 		return false
 	}
-	if f, known := p.Function(p.addr); p.addr-p.Entry >= size || known && (f.Sized || f.Start == p.Entry) {
-		return known && f.Start == p.Entry
+	f, known := p.Function(p.addr)
+	end := p.Entry + size
+	switch {
+	case known && f.Sized:
+		return f.Start == p.Entry
+	case known && f.Start == p.Entry:
+		end = f.End // it may stretch over functions whose symbols are gone
+	case p.addr-p.Entry >= size:
+		return false
 	}
-	built, _ := p.Code.FromEntry(p.Entry|p.thumb(), p.Entry+size, p.pc)
+	built, _ := p.Code.FromEntry(p.Entry|p.thumb(), end, p.instruction())
 	return built.Reached
 }
 

@@ -41,7 +41,7 @@ func (w *Walker) retakeFirstStep(row *dwarfunwind.Row) bool {
 // keep the same pointer in their frame: it points at a return address whose call leads here.
 func (w *Walker) stepPastRedZone(id uint32) bool {
 	const largestFrame = 4096
-	if w.arch != frame.AMD64 || len(w.Frames) != w.user+1 || w.row(id).CFA.How != dwarfunwind.IsExpr {
+	if w.sites.method == Tables || w.arch != frame.AMD64 || len(w.Frames) != w.user+1 || w.row(id).CFA.How != dwarfunwind.IsExpr {
 		return false
 	}
 	base := w.Stack.Base

@@ -107,7 +107,7 @@ func (w *Walker) bySearch(id uint32) (frame.Core, bool) {
 		done = !ok || settles(ra, slot+word)
 	}
 	if best.support != refuted && best.gap {
-		w.Frames = append(w.Frames, w.sites.missingCaller)
+		w.pushGap()
 	}
 	return best.core, best.support != refuted
 }

@@ -23,7 +23,8 @@ const (
 
 // facts is what a walker has found out about a site beyond its rule. Each part is worked out on first use.
 type facts struct {
-	function                    uint32 // a number for the site's function, from 1
+	caller                      *dwarfunwind.Entry // the latest that canBeCaller accepted
+	function                    uint32             // a number for the site's function, from 1
 	shape                       Shape
 	inLR                        bool // the link register holds the return address
 	afterCall                   bool

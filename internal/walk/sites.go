@@ -210,9 +210,3 @@ func (p *place) thumb() uint64 {
 	}
 	return 0
 }
-
-// entry returns where the place's function is entered, with the Thumb bit, and where it ends.
-func (p *place) entry() (entry, end uint64, ok bool) {
-	f, ok := p.Function(p.addr)
-	return f.Start | p.thumb(), f.End, ok && !f.IsCold()
-}

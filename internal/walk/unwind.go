@@ -78,7 +78,7 @@ func (w *Walker) astray() frame.End {
 // not apply or has failed. It also says what kind of site the step leads to.
 func (w *Walker) careful(e *dwarfunwind.Entry) (kind SiteKind, end frame.End) {
 	rule, before := &e.Rule, w.pending
-	if before&markDoubted != 0 && !w.followsCall(e) {
+	if before&markDoubted != 0 && !w.canBeCaller(e, w.Frames[len(w.Frames)-2]) {
 		if w.Frames = w.Frames[:len(w.Frames)-1]; w.MarkedAt > len(w.Frames) {
 			w.MarkedAt = 0
 		}
@@ -121,7 +121,7 @@ func (w *Walker) careful(e *dwarfunwind.Entry) (kind SiteKind, end frame.End) {
 		return Exact, end
 	case end == frame.Continue:
 		return Return, end
-	case end == frame.NoUnwindInfo && isSigpage(w.sites.At(e.ID).Module) && w.leaveSigpage():
+	case end == frame.NoUnwindInfo && w.sites.method != Tables && isSigpage(w.sites.At(e.ID).Module) && w.leaveSigpage():
 		return Exact, frame.Continue
 	}
 	if end = w.explain(end); end == frame.Corrupt && w.guess != 0 {

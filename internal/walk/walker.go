@@ -41,6 +41,7 @@ type Step struct {
 	Site    uint32
 	Core    frame.Core
 	Scanned bool // it was found by scanning
+	Gap     bool // it stands for frames that were passed over, and has no registers
 }
 
 // A Walker walks samples for one goroutine, several side by side. Once its caches are warm it does not allocate.
@@ -73,6 +74,7 @@ type Walker struct {
 	functions map[function]uint32 // numbers them for facts
 	repairs   map[[2]uint32]uint32
 	reached   map[[2]uint32]reach
+	callers   map[[2]uint32]bool
 	layouts   map[*module.Module]*fpwalk.Layout
 }
 
@@ -82,6 +84,7 @@ func (s *Sites) NewWalker(kernel frame.Arch) *Walker {
 		sites: s, kernel: kernel, onX86: kernel == frame.AMD64 || kernel == frame.I386,
 		rows: map[uint32]*dwarfunwind.Row{}, repairs: map[[2]uint32]uint32{},
 		opinions: map[uint32]*dwarfunwind.Row{}, likely: map[uint32]*dwarfunwind.Rule{},
+		callers:   map[[2]uint32]bool{},
 		functions: map[function]uint32{}, reached: map[[2]uint32]reach{}, layouts: map[*module.Module]*fpwalk.Layout{},
 	}
 	for i := range w.lanes {
@@ -177,15 +180,32 @@ func (w *Walker) start() frame.End {
 	case event.LBRStacks:
 		return w.branchStack(chains.User, inKernel)
 	case chains.User.Len() > 0:
-		return w.recordedChain(chains)
+		return w.explainChain(w.recordedChain(chains))
+	case w.kernel == frame.UnknownArch && sample.HasUserRegs() && event.Has(perfdata.SampleStackUser):
+		if !inKernel && event.Has(perfdata.SampleIP) {
+			w.leafOnly(sample.IP)
+		}
+		return frame.OtherArch
 	case !inKernel && event.Has(perfdata.SampleIP):
 		return w.leafOnly(sample.IP)
-	case !inKernel || chains.Deferred || chains.Kernel.Len() == 0 || !event.UserChains && !event.Has(perfdata.SampleRegsUser):
+	case !inKernel || chains.Deferred || chains.Kernel.Len() == 0 ||
+		!event.UserChains && (sample.HasUserRegs() || !event.Has(perfdata.SampleRegsUser)):
 		return frame.NoCallGraph
 	case chains.Kernel.Len() >= chainLimit(event):
 		return frame.ChainLimit
 	}
 	return frame.Root // a kernel thread, or a task that is giving up its memory
+}
+
+// explainChain corrects the reason for the end of a chain in code that we cannot read, which may well keep frame pointers.
+func (w *Walker) explainChain(end frame.End) frame.End {
+	if w.kernel != frame.UnknownArch || end != frame.NoFramePointer {
+		return end
+	}
+	if b := w.sites.At(w.Frames[len(w.Frames)-1]).Module.Binary(); b != nil && b.Arch == frame.UnknownArch {
+		return frame.OtherArch
+	}
+	return end
 }
 
 func (w *Walker) begin() {
@@ -195,6 +215,14 @@ func (w *Walker) begin() {
 func (w *Walker) push(e *dwarfunwind.Entry) {
 	if w.Frames = append(w.Frames, e.ID); e.Rule.Marks&markRoot != 0 {
 		w.MarkedAt = len(w.Frames)
+	}
+}
+
+// pushGap appends the frame that stands for callers which are known to be missing.
+func (w *Walker) pushGap() {
+	w.Frames = append(w.Frames, w.sites.missingCaller)
+	if w.Track {
+		w.Steps = append(w.Steps, Step{Site: w.sites.missingCaller, Gap: true})
 	}
 }
 
