@@ -114,6 +114,7 @@ func (m *machine) compose(table, row *dwarfunwind.Row) bool {
 func (m *machine) returned(ra value, row *dwarfunwind.Row) bool {
 	abi, sp := m.abi, m.regs[m.abi.SP]
 	*row = dwarfunwind.Row{RA: abi.LR}
+	var top int32 // how far the caller's SP is above the CFA
 	switch {
 	case sp.add != int64(int32(sp.add)), sp.kind == inReg && sp.reg == abi.SP && sp.add < 0:
 		return false
@@ -121,6 +122,11 @@ func (m *machine) returned(ra value, row *dwarfunwind.Row) bool {
 		row.CFA = dwarfunwind.Loc{How: dwarfunwind.IsReg, Reg: sp.reg, Offset: int32(sp.add)}
 	case sp.kind == inSlot && sp.add == 0:
 		row.CFA = dwarfunwind.Loc{How: dwarfunwind.AtReg, Reg: sp.reg, Offset: sp.slot}
+	case sp.kind == inSlot && sp.add > 0 && sp.reg == abi.FP:
+		// Assembly that aligns its frame reloads SP, and then pops the rest.
+		top = int32(sp.add)
+		row.CFA = dwarfunwind.Loc{How: dwarfunwind.AtReg, Reg: sp.reg, Offset: sp.slot}
+		row.Set(abi.SP, dwarfunwind.Loc{How: dwarfunwind.IsCFA, Offset: top})
 	default:
 		return false
 	}
@@ -153,5 +159,5 @@ func (m *machine) returned(ra value, row *dwarfunwind.Row) bool {
 	}
 	loc := where(row.RA, ra)
 	row.Set(row.RA, loc)
-	return loc.How != dwarfunwind.Undefined && (loc.How != dwarfunwind.AtCFA || loc.Offset < 0)
+	return loc.How != dwarfunwind.Undefined && (loc.How != dwarfunwind.AtCFA || loc.Offset < top)
 }

@@ -43,6 +43,9 @@ func (m *machine) stepX86(code []byte) effect {
 	if len(code) >= 4 && bytes.HasPrefix(code, []byte("\xf3\x0f\x1e")) { // endbr, which the decoder lacks
 		return effect{size: 4}
 	}
+	if size := vzeroSize(code); size != 0 {
+		return effect{size: size}
+	}
 	in, err := x86asm.Decode(code[:min(len(code), 15)], 8*m.abi.WordSize)
 	if err != nil || in.Op == 0 {
 		return effect{flow: dead, size: 1}
@@ -145,6 +148,17 @@ func (m *machine) stepX86(code []byte) effect {
 		}
 	}
 	return e
+}
+
+// vzeroSize recognises vzeroupper and vzeroall. The decoder takes the byte after them, mostly a pop or a return, for an operand.
+func vzeroSize(code []byte) uint64 {
+	switch {
+	case len(code) >= 3 && code[0] == 0xc5 && code[1]&0xfb == 0xf8 && code[2] == 0x77:
+		return 3
+	case len(code) >= 4 && code[0] == 0xc4 && code[1] == 0xe1 && code[2]&0x7b == 0x78 && code[3] == 0x77:
+		return 4
+	}
+	return 0
 }
 
 // pcThunk recognises "mov (%esp), REG; ret", which keeps every other register.

@@ -77,10 +77,7 @@ func (d *description) choose(p *place, m *module.Module, infer bool) frame.End {
 	// ARM's tables run on over whatever follows, so code that is known by sight goes first there.
 	isARM := d.abi.LR != frame.NoReg
 	if isARM && d.bySight(p) {
-		if !infer {
-			return d.undescribed()
-		}
-		return frame.Continue
+		return d.keepSighted(p, infer)
 	}
 	source, start, end := tableRow(p.Binary, p.addr, &d.row)
 	switch {
@@ -101,10 +98,25 @@ func (d *description) choose(p *place, m *module.Module, infer bool) frame.End {
 	case source != "":
 		d.source = source
 		return d.checkTable(p, infer)
-	case infer && (!isARM && d.bySight(p) || d.fromCode(p, false)):
+	case !isARM && d.bySight(p):
+		return d.keepSighted(p, infer)
+	case infer && d.fromCode(p, false):
 		return frame.Continue
 	}
 	return d.undescribed()
+}
+
+// keepSighted accepts a row from bySight. Where only tables may be used, it must be
+// that of a signal trampoline which has one, if only up to its system call.
+func (d *description) keepSighted(p *place, infer bool) frame.End {
+	if infer {
+		return frame.Continue
+	}
+	d.source, _, _ = tableRow(p.Binary, p.addr+uint64(d.shift), &d.fresh)
+	if d.source == "" || !d.row.Signal {
+		return d.undescribed()
+	}
+	return frame.Continue
 }
 
 func (d *description) undescribed() frame.End {

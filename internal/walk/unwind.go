@@ -68,7 +68,7 @@ func (w *Walker) astray() frame.End {
 	switch {
 	case w.pending&markChain != 0:
 		return frame.NoFramePointer
-	case w.guess != 0:
+	case w.guess != 0, w.pending&markDoubted != 0:
 		return frame.NoUnwindInfo
 	}
 	return frame.Corrupt
