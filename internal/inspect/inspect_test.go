@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -121,5 +122,29 @@ func TestSampleOutOfRange(t *testing.T) {
 	_, err := profile.InspectSample(t.Context(), profile.Options{}, demo, 1<<40)
 	if want := fmt.Sprintf("has %d samples", testenv.Samples(t, demo)); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want it to say that the recording %s", err, want)
+	}
+}
+
+// Only a scan gets past a library that is gone, and it leaves a gap for that library's other frames.
+func TestFramesAfterAGapHaveTheirOwnRegisters(t *testing.T) {
+	library := testenv.Compile(t, "gcc", "void spin(void) { for (volatile int i = 0; i < 50000000; i++); } void work(void) { spin(); }",
+		testenv.Temp(t, "libgone.so"), "-fPIC", "-shared")
+	program := testenv.Compile(t, "gcc", "void work(void); int main(void) { work(); return 0; }", testenv.Temp(t, "app"), library)
+	recording := testenv.Record(t, []string{"--call-graph", "dwarf"}, program)
+	if err := os.Remove(library); err != nil {
+		t.Fatal(err)
+	}
+	report, err := profile.InspectSample(t.Context(), profile.Options{Scan: true}, recording, testenv.Samples(t, recording)/2)
+	s, text := decode[inspect.Sample](t, report, err)
+	gap := slices.IndexFunc(s.Frames, func(f inspect.Frame) bool { return f.Function == "[missing caller]" })
+	if gap < 0 || s.Frames[gap].PC != "" || !strings.HasPrefix(s.Frames[gap+1].Function, "main+") || !s.Frames[gap+1].Guessed {
+		t.Fatalf("want a gap with no registers, and then main as a guess:\n%s", text)
+	}
+	for _, f := range s.Frames[gap+1:] {
+		var pc, addr uint64
+		// Loading keeps an address's place in its page.
+		if _, err := fmt.Sscanf(f.PC+" "+f.Address, "0x%x 0x%x", &pc, &addr); err != nil || (pc-addr)%4096 > 2 {
+			t.Errorf("%s is at %s, but its pc is %q", f.Function, f.Address, f.PC)
+		}
 	}
 }

@@ -210,7 +210,10 @@ func (d *description) refresh(p *place) {
 		return source != "" && row.Reg(row.RA).How != dwarfunwind.Same // see afterOutlined
 	}
 	if p.Code.Forward(insn.Query{PC: p.pc, End: p.end(), AtCall: atCall}, &d.fresh) {
-		d.row, d.source = d.fresh, d.source+" and instructions"
+		// In a prologue, the slot that the epilogue loads the CFA from is not written yet.
+		if d.abi.LR != frame.NoReg || d.row.CFA.How != dwarfunwind.IsReg || d.fresh.CFA.How != dwarfunwind.AtReg {
+			d.row, d.source = d.fresh, d.source+" and instructions"
+		}
 	} else if entry, end, ok := p.entry(); ok && d.source == sourceEHABI {
 		if built, ok := p.Code.FromEntry(entry, end, p.pc); ok {
 			d.row, d.source = built.Row, "instructions"
