@@ -45,7 +45,7 @@ func Name(symbol string, style Style) string {
 
 func readable(symbol string, style Style) string {
 	symbol = withoutVersion(symbol)
-	if isMangled(symbol) {
+	if IsMangled(symbol) {
 		if name, ok := decode(symbol, style); ok {
 			return name
 		}
@@ -53,7 +53,8 @@ func readable(symbol string, style Style) string {
 	return withoutSuffixes(symbol)
 }
 
-func isMangled(symbol string) bool {
+// IsMangled reports whether a symbol looks like a C++ or Rust one.
+func IsMangled(symbol string) bool {
 	return strings.HasPrefix(symbol, "_Z") || strings.HasPrefix(symbol, "_R") || strings.HasPrefix(symbol, "___Z")
 }
 
@@ -67,7 +68,10 @@ func decode(symbol string, style Style) (name string, ok bool) {
 	if style == Short && strings.HasPrefix(symbol, "_R") {
 		name = emptyRustLists.Replace(name)
 	}
-	return strings.ToValidUTF8(name, ""), err == nil && name != ""
+	if err != nil || name == "" {
+		return "", false
+	}
+	return strings.ToValidUTF8(name, "") + localNumber(symbol), true
 }
 
 // GoName is Name for a function that is known to be written in Go. Name leaves

@@ -11,7 +11,9 @@ const (
 	fieldName
 	fieldLinkageName
 	fieldOrigin // abstract origin or specification
+	fieldDeclFile
 	fieldDeclLine
+	fieldDeclColumn
 	fieldLowPC
 	fieldHighPC
 	fieldRanges
@@ -31,7 +33,8 @@ const (
 
 var standardFields = [...]field{
 	atSibling: fieldSibling, atName: fieldName, atLinkageName: fieldLinkageName,
-	atAbstractOrigin: fieldOrigin, atSpecification: fieldOrigin, atDeclLine: fieldDeclLine,
+	atAbstractOrigin: fieldOrigin, atSpecification: fieldOrigin,
+	atDeclFile: fieldDeclFile, atDeclLine: fieldDeclLine, atDeclColumn: fieldDeclColumn,
 	atLowPC: fieldLowPC, atHighPC: fieldHighPC, atRanges: fieldRanges,
 	atCallFile: fieldCallFile, atCallLine: fieldCallLine,
 	atStmtList: fieldStmtList, atLanguage: fieldLanguage, atCompDir: fieldCompDir,

@@ -12,6 +12,7 @@ type call struct {
 	function reference
 	site     position // in the caller
 	caller   int32    // noCall for a physical function
+	physical int32    // the outermost caller, or the call itself
 	depth    int32    // how many callers there are
 }
 
@@ -128,8 +129,9 @@ func (w *callFinder) match(pos int, caller int32) int32 {
 	if !hit {
 		return noCall
 	}
-	c := call{function: reference{u, uint64(pos)}, caller: caller}
+	c := call{function: reference{u, uint64(pos)}, caller: caller, physical: index}
 	if caller != noCall {
+		c.physical = w.calls[caller].physical
 		c.depth = w.calls[caller].depth + 1
 		c.site = position{file: uint32(e.number(fieldCallFile)), line: uint32(e.number(fieldCallLine)), known: e.has(fieldCallFile)}
 		// Going straight to the origin lets all calls of a function share its names.

@@ -24,6 +24,7 @@ const (
 	tagClassType         = 0x02
 	tagEnumerationType   = 0x04
 	tagLexicalBlock      = 0x0b
+	tagMember            = 0x0d
 	tagStructureType     = 0x13
 	tagUnionType         = 0x17
 	tagInlinedSubroutine = 0x1d
@@ -31,6 +32,7 @@ const (
 	tagCatchBlock        = 0x25
 	tagSubprogram        = 0x2e
 	tagTryBlock          = 0x32
+	tagVariable          = 0x34
 	tagNamespace         = 0x39
 )
 
@@ -43,6 +45,8 @@ const (
 	atLanguage        = 0x13
 	atCompDir         = 0x1b
 	atAbstractOrigin  = 0x31
+	atDeclColumn      = 0x39
+	atDeclFile        = 0x3a
 	atDeclLine        = 0x3b
 	atSpecification   = 0x47
 	atRanges          = 0x55

@@ -22,9 +22,15 @@ type Frame struct {
 	// LinkageName and the language has them. It may hold template arguments.
 	Name        string
 	LinkageName string
-	File        string
-	Line        int
-	StartLine   int // where the function is declared
+	// Numbered, if set, is the better name of a lambda, a closure or a member of a local class:
+	// LinkageName with numbers that an edit to another function does not change, or else Name.
+	Numbered  string
+	File      string
+	Line      int
+	StartLine int // where the function is declared
+	// Nth is set for an inlined function that is known only as "operator()" or "{closure#0}".
+	// It counts, from 1, the different functions of that name in the physical function.
+	Nth int
 }
 
 // Companions finds the other files that debug information can be spread over.

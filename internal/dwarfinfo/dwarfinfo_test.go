@@ -118,7 +118,7 @@ func TestNamesWithoutLinkageAreQualified(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			found := names(t, open(t, build(t, script)))
-			for _, want := range []string{"main", "app::count", "app::count::{lambda}::operator()", "app::(anonymous namespace)::Hidden::method"} {
+			for _, want := range []string{"main", "app::count", "app::count::{lambda#1}::operator()", "app::(anonymous namespace)::Hidden::method"} {
 				if !found[want] {
 					t.Errorf("no %s among %v", want, found)
 				}

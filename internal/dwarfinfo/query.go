@@ -47,7 +47,13 @@ func (q *query) makeFrames(all [][]Frame, inlines bool) {
 					functions[next] = names.function(c.function)
 				}
 				f := functions[next]
-				frames = append(frames, Frame{f.name, f.linkageName, q.lines.path(at), int(at.line), f.startLine})
+				frames = append(frames, Frame{
+					Name: f.name, LinkageName: f.linkageName, Numbered: f.numbered,
+					File: q.lines.path(at), Line: int(at.line), StartLine: f.startLine,
+				})
+				if f.isBare && c.caller != noCall {
+					frames[len(frames)-1].Nth = names.nth(c.function, q.calls[c.physical].function)
+				}
 			}
 			next, at = c.caller, c.site
 		}

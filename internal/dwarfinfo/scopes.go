@@ -2,6 +2,7 @@ package dwarfinfo
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/perfunwind/perfunwind/internal/cursor"
@@ -40,6 +41,11 @@ func (r reference) enclosingScope() (found *scope) {
 	return found
 }
 
+func (r reference) isInFunction() bool {
+	s := r.enclosingScope()
+	return s != nil && s.tag == tagSubprogram
+}
+
 // scopesIn returns the scopes among the children of the entry at parent.
 func (u *unit) scopesIn(parent uint64) []scope {
 	u.scopesMu.Lock()
@@ -56,32 +62,53 @@ func (u *unit) scopesIn(parent uint64) []scope {
 }
 
 func (u *unit) readScopes(parent uint64) (scopes []scope) {
+	u.walkBelow(parent, func(s scope, _ *entry) bool {
+		scopes = append(scopes, s)
+		return true
+	}, func(a *abbrev) bool { return a.hasChildren && isScope(a.tag) })
+	return scopes
+}
+
+// children yields each child of the entry at parent.
+func (u *unit) children(parent uint64) iter.Seq2[scope, *entry] {
+	return func(yield func(scope, *entry) bool) {
+		u.walkBelow(parent, yield, func(*abbrev) bool { return true })
+	}
+}
+
+// walkBelow yields the wanted children of the entry at parent, each once its end is known.
+func (u *unit) walkBelow(parent uint64, yield func(scope, *entry) bool, wanted func(*abbrev) bool) {
 	table, c := u.abbrevs(), cursor.At(u.data, parent)
-	var e entry
+	var childEntry, scratch entry
 	var child scope
 	for depth := 0; c.Len() > 0; {
 		pos := uint64(c.Pos())
-		switch a := table.next(&c); {
+		a, e := table.next(&c), &scratch
+		switch {
 		case a == nil:
 			depth--
-		case !a.hasChildren:
-			table.skip(&c, a, &e)
+		case depth == 1 && wanted(a):
+			child = scope{start: pos, tag: a.tag}
+			e = &childEntry
+			table.read(&c, a, e)
+		case a.hasChildren && a.fields.has(fieldSibling):
+			table.read(&c, a, e)
 		default:
-			if depth == 1 {
-				child = scope{start: pos, tag: a.tag}
-			}
-			if table.read(&c, a, &e); depth == 0 || !e.jumpToSibling(&c) {
-				depth++
-			}
+			table.skip(&c, a, e)
+		}
+		if a != nil && a.hasChildren && (depth == 0 || !a.fields.has(fieldSibling) || !e.jumpToSibling(&c)) {
+			depth++
 		}
 		if depth <= 0 {
 			break
 		}
-		if depth == 1 && isScope(child.tag) {
+		if depth == 1 && child.tag != 0 {
 			child.end = uint64(c.Pos())
-			scopes, child = append(scopes, child), scope{}
+			if !yield(child, &childEntry) {
+				return
+			}
+			child = scope{}
 		}
 	}
 	u.fail(c.Err())
-	return scopes
 }

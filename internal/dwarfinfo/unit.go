@@ -32,6 +32,9 @@ type unit struct {
 
 	scopesMu sync.Mutex
 	scopes   map[uint64][]scope // by the position of their parent, once needed
+
+	clangTypesOnce sync.Once
+	clangTypes     map[string]uint64 // the position of each "$_7"
 }
 
 // load reads the unit's header and root entry, and reports whether they are sound.

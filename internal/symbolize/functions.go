@@ -19,6 +19,7 @@ const (
 	symbol          // perhaps mangled
 	stub            // the same, of what a PLT stub calls
 	source          // as in the source, from debug information
+	bare            // the same, but with no scope; shown is the symbol that it was inlined in
 	goSymbol
 	jitName
 )
@@ -26,11 +27,12 @@ const (
 // A functionKey tells functions apart. Its strings are copies, since the profile outlives the mapped files.
 type functionKey struct {
 	name, file string
+	shown      string // if set, what is made readable in place of name
 	startLine  int32
 	spelling   spelling
 }
 
-// A functionSet numbers distinct functions from 1. Until it is spelled, a function has only its SystemName.
+// A functionSet numbers distinct functions from 1. Until it is spelled, a function has its key's shown as its Name.
 //
 // A JIT can have one for each address, and then waiting for a Go map is half of the time that naming takes.
 type functionSet struct {
@@ -59,7 +61,7 @@ func (s *functionSet) add(key functionKey, hash uint32) uint32 {
 	}
 	slot := s.find(hash, func(id uint32) bool { return s.key(id) == key })
 	if slot.id == 0 {
-		s.all = append(s.all, model.Function{SystemName: key.name, File: key.file, StartLine: key.startLine})
+		s.all = append(s.all, model.Function{Name: key.shown, SystemName: key.name, File: key.file, StartLine: key.startLine})
 		s.spellings, *slot = append(s.spellings, key.spelling), functionSlot{hash, uint32(len(s.all))}
 	}
 	return slot.id
@@ -87,15 +89,22 @@ func (s *functionSet) resize(size int) {
 
 func (s *functionSet) key(id uint32) functionKey {
 	f := &s.all[id-1]
-	return functionKey{f.SystemName, f.File, f.StartLine, s.spellings[id-1]}
+	return functionKey{f.SystemName, f.File, f.Name, f.StartLine, s.spellings[id-1]}
 }
 
 // spell gives the i-th function its readable name.
 func (s *functionSet) spell(i int, style demangle.Style) {
 	f, how := &s.all[i], s.spellings[i]
 	switch {
-	case how == symbol:
+	case how == symbol && f.Name == "":
 		f.Name = demangle.Name(f.SystemName, style)
+	case how == symbol && demangle.IsMangled(f.Name):
+		f.Name = demangle.Name(f.Name, style)
+	case how == symbol:
+		f.Name = demangle.SourceName(f.Name, style)
+	case how == bare:
+		f.Name = demangle.SourceName(f.SystemName, style) + " in " + demangle.Instance(f.Name, style)
+		f.SystemName, _, _ = strings.Cut(f.SystemName, nthMark)
 	case how == stub:
 		f.SystemName += "@plt"
 		f.Name = demangle.Name(f.SystemName, style)

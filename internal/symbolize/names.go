@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/perfunwind/perfunwind/internal/demangle"
 	"github.com/perfunwind/perfunwind/internal/dwarfinfo"
 	"github.com/perfunwind/perfunwind/internal/model"
 	"github.com/perfunwind/perfunwind/internal/module"
@@ -151,7 +151,7 @@ func (n *namer) fromBinary(b *module.Binary, addrs []uint64) {
 		}
 		if isGo[i] {
 			for _, f := range calls {
-				n.add(i, functionKey{goName(&f), f.File, int32(f.StartLine), goSymbol}, f.Line)
+				n.add(i, functionKey{name: goName(&f), file: f.File, startLine: int32(f.StartLine), spelling: goSymbol}, f.Line)
 			}
 			continue
 		}
@@ -171,6 +171,9 @@ func (n *namer) fromBinary(b *module.Binary, addrs []uint64) {
 				n.unnamed[i] = name.spelling == asIs
 			} else if key.name == "" {
 				key.name = "[inlined]"
+			}
+			if n.opts.Demangle != demangle.None {
+				tellApart(&key, f, &calls[len(calls)-1], name, n.opts.Demangle)
 			}
 			key.file, key.startLine = f.File, int32(f.StartLine)
 			n.add(i, key, f.Line)
@@ -235,7 +238,7 @@ func (n *namer) symbolKey(f *module.Function) functionKey {
 
 // debugKey prefers a linkage name only if it is mangled: in C it is an internal alias, such as __GI_free.
 func debugKey(f *dwarfinfo.Frame) functionKey {
-	if strings.HasPrefix(f.LinkageName, "_Z") || strings.HasPrefix(f.LinkageName, "_R") || f.Name == "" {
+	if demangle.IsMangled(f.LinkageName) || f.Name == "" {
 		return functionKey{name: f.LinkageName, spelling: symbol}
 	}
 	return functionKey{name: f.Name, spelling: source}
