@@ -71,7 +71,7 @@ func decode(symbol string, style Style) (name string, ok bool) {
 	if err != nil || name == "" {
 		return "", false
 	}
-	return strings.ToValidUTF8(name, "") + localNumber(symbol), true
+	return strings.ToValidUTF8(name, "") + memberNumber(symbol), true
 }
 
 // GoName is Name for a function that is known to be written in Go. Name leaves

@@ -37,6 +37,53 @@ func TestMangledNames(t *testing.T) {
 	}
 }
 
+func TestTemplatesStyle(t *testing.T) {
+	for symbol, want := range map[string]string{
+		"_ZNSt6vectorIiSaIiEE9push_backERKi":                                             "std::vector<int, std::allocator<int> >::push_back",
+		"_Z3maxIiET_S0_S0_.isra.0":                                                       "max<int>",
+		"_RNvMCs1234_7mycrateINtB2_3FoolE3bar":                                           "<mycrate::Foo<i32>>::bar",
+		WithRustArguments("_ZN1a3sum17h0123456789abcdefE.llvm.1", "sum<[u8; 4], &é::E>"): "a::sum::<[u8; 4], &é::E>",
+	} {
+		if got := Name(symbol, Templates); got != want {
+			t.Errorf("Name(%q) = %q, want %q", symbol, got, want)
+		}
+	}
+	if got := SourceName("a::sum<int>", Templates); got != "a::sum<int>" {
+		t.Errorf("from debug information: %q", got)
+	}
+	if got := GoName("main.F[go.shape.int]", Templates); got != "main.F[go.shape.int]" {
+		t.Errorf("from Go: %q", got)
+	}
+}
+
+func TestLocalClassesOfOneName(t *testing.T) {
+	for symbol, want := range map[string]string{
+		"_ZZ4mainEN1L2goEv":            "main::L::go",
+		"_ZZ4mainEN1L2goE_0v.isra.0":   "main::L::go#2",
+		"_ZZ4mainEN1L2goE__10_i":       "main::L::go#12",
+		"_ZZ4mainEN1L6MODE_1Ev":        "main::L::MODE_1",
+		"_ZZ4mainEN1L2goEN2ns6MODE_1E": "main::L::go",
+	} {
+		if got := Name(symbol, Short); got != want {
+			t.Errorf("Name(%q) = %q, want %q", symbol, got, want)
+		}
+	}
+}
+
+func TestInstancesNameTheirLambdas(t *testing.T) {
+	for symbol, want := range map[string]string{
+		"_Z3runIiEvT_":                 "run",
+		"_Z3runIZ4mainEUlvE0_EvT_":     "run for main::{lambda()#2}",
+		"_ZZ4mainENKUlvE_clEv":         "main::{lambda()#1}::operator()",
+		"_RINvC1r3runNCINvC1r3genhE0E": "r::run for r::gen::{closure#0}",
+		WithRustArguments("_ZN1r3run17h0123456789abcdefE", "run<u8, r::f::{closure_env#1}<fn() -> u8>>"): "r::run for r::f::{closure_env#1}",
+	} {
+		if got := Instance(symbol, Short); got != want {
+			t.Errorf("Instance(%q) = %q, want %q", symbol, got, want)
+		}
+	}
+}
+
 func TestSuffixesAreDropped(t *testing.T) {
 	for symbol, want := range map[string]string{
 		"f.isra.0": "f", "f.constprop.0.isra.0": "f", "f.part.0.cold": "f", "f.cold": "f", "f.cold.1": "f",
@@ -87,9 +134,12 @@ func TestPathologicalNamesAreBounded(t *testing.T) {
 		"Rust, circular":     "_RNvB_1f",
 		"Rust, lifetimes":    "_RINvC1a1fFGZZZZZZZZ_EuE",
 	} {
-		for _, style := range []Style{Short, Full} {
+		for _, style := range []Style{Short, Full, Templates} {
 			if got := Name(symbol, style); got != symbol && len(got) > 1<<maxOutputBits {
 				t.Errorf("%s, style %d: %d bytes", name, style, len(got))
+			}
+			if got := Instance(symbol, style); got != symbol && len(got) > 2<<maxOutputBits {
+				t.Errorf("%s, style %d: an instance of %d bytes", name, style, len(got))
 			}
 		}
 	}

@@ -44,28 +44,35 @@ func RenameClangTypes(symbol string, rename func(string) string) string {
 	})
 }
 
-// discriminator follows the name of a member of a function's second or later class of one name.
-var discriminator = regexp.MustCompile(`E(?:_([0-9])|__([0-9]{2,4})_)`)
+// A discriminator follows a function's second or later class of one name, or that class's member.
+var (
+	afterMember = regexp.MustCompile(`E(_[0-9]|__[0-9]{2,4}_)`)
+	afterClass  = regexp.MustCompile(`\w(_[0-9]|__[0-9]{2,4}_)E`)
+)
 
-// localNumber returns "#2" for a member of a function's second class of one name, and so on.
-// The library reads the number but drops it, so it is the text whose removal changes nothing.
-func localNumber(symbol string) string {
+// memberNumber returns "#2" for a member of a function's second class of one name, and so on.
+func memberNumber(symbol string) string {
 	if !strings.HasPrefix(symbol, "_ZZ") || !strings.Contains(symbol, "E_") {
 		return ""
 	}
+	return discriminators(symbol, afterMember)
+}
+
+// discriminators spells those that match a pattern. The library
+// reads and drops them, so they are the text whose removal changes nothing.
+func discriminators(symbol string, pattern *regexp.Regexp) (suffix string) {
 	const most = 4 // each costs a demangling
-	suffix := ""
-	for _, at := range discriminator.FindAllStringIndex(symbol, most) {
-		without := symbol[:at[0]+1] + symbol[at[1]:]
-		if demangle.Filter(without, options[Full]...) == demangle.Filter(symbol, options[Full]...) {
-			n, _ := strconv.Atoi(strings.Trim(symbol[at[0]:at[1]], "E_"))
+	for _, at := range pattern.FindAllStringSubmatchIndex(symbol, most) {
+		start, end := at[2], at[3]
+		if demangle.Filter(symbol[:start]+symbol[end:], options[Full]...) == demangle.Filter(symbol, options[Full]...) {
+			n, _ := strconv.Atoi(strings.Trim(symbol[start:end], "_"))
 			suffix += "#" + strconv.Itoa(n+2)
 		}
 	}
 	return suffix
 }
 
-// Instance is Name, but keeps apart the instances of a template for different lambdas or closures even in the short style.
+// Instance is Name, but keeps apart the instances of a template for different lambdas, closures or local classes even in the short style.
 func Instance(symbol string, style Style) string {
 	if !IsMangled(symbol) {
 		return SourceName(Name(symbol, style), style)
@@ -87,7 +94,7 @@ func Instance(symbol string, style Style) string {
 	return name
 }
 
-// lambdas returns the short names of the lambdas that a symbol mentions.
+// lambdas returns the short names of the lambdas and local classes that a symbol mentions.
 func lambdas(symbol string) (found []string) {
 	if len(symbol) > maxSymbol {
 		return nil
@@ -106,23 +113,26 @@ func lambdas(symbol string) (found []string) {
 			return false
 		}
 		seen[node] = true
-		if !isLambda(node) {
+		if !isLocalType(node) {
 			return true
 		}
 		found = append(found, demangle.ASTToString(node, options[Short]...))
 		return false
 	})
+	if len(found) > 0 {
+		found[len(found)-1] += discriminators(symbol, afterClass)
+	}
 	return found
 }
 
-func isLambda(node demangle.AST) bool {
+func isLocalType(node demangle.AST) bool {
 	switch node := node.(type) {
-	case *demangle.Closure:
+	case *demangle.Closure, *demangle.UnnamedType:
 		return true
 	case *demangle.Name:
 		return strings.HasPrefix(node.Name, "$_")
 	case *demangle.Qualified:
-		return isLambda(node.Name)
+		return node.LocalName || isLocalType(node.Name)
 	}
 	return false
 }

@@ -2,7 +2,9 @@ package demangle
 
 import (
 	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Rust's legacy symbols have a hash where v0 ones have closure numbers and generic arguments.
@@ -61,13 +63,41 @@ func WithRustArguments(symbol, sourceName string) string {
 	return symbol[:hash] + identifier(sourceName[start:]) + symbol[hash:]
 }
 
-var closurePath = regexp.MustCompile(`[\w:{}#]*\{(?:closure|\w+_env)#\d+\}`)
+var closureInArguments = regexp.MustCompile(`\{(?:closure|\w+_env)#\d+\}[<>,;)\] ]`)
 
-// rustClosures returns the closures that a symbol mentions.
-func rustClosures(symbol string) []string {
+// rustClosures returns the closures among a symbol's generic arguments, without their own arguments.
+func rustClosures(symbol string) (found []string) {
+	const most = 16
 	name := Name(symbol, Templates)
-	if !strings.Contains(name, "#") {
-		return nil
+	for _, at := range closureInArguments.FindAllStringIndex(name, most) {
+		found = append(found, lastPath(name[:at[1]-1]))
 	}
-	return closurePath.FindAllString(name, -1)
+	return found
+}
+
+// lastPath returns the path at the end of text, less what is in angle brackets.
+func lastPath(text string) string {
+	var path []byte
+	depth := 0
+	for i := len(text) - 1; i >= 0; i-- {
+		switch c := text[i]; {
+		case c == '>' && !strings.HasSuffix(text[:i], "-"):
+			depth++
+		case c == '<' && depth > 0:
+			depth--
+		case depth > 0:
+		case c >= utf8.RuneSelf || isWord(text[i:i+1], ":{}#"):
+			path = append(path, c)
+		default:
+			i = 0
+		}
+	}
+	slices.Reverse(path)
+	return strings.TrimPrefix(string(path), "::")
+}
+
+// HasImplArguments reports whether the generic arguments in a v0 symbol, if any, are written in
+// its impl block, as in "impl From<u8> for T". They are if the function itself takes none.
+func HasImplArguments(symbol, sourceName string) bool {
+	return strings.HasPrefix(symbol, "_R") && sourceName != "" && !strings.Contains(sourceName, "<")
 }

@@ -159,6 +159,7 @@ func agrees(got, want []Frame) bool {
 	}
 	for i, g := range got {
 		w := want[i]
+		g.Numbered, g.Nth = "", 0 // llvm-symbolizer has neither
 		if g.LinkageName == "" && strings.HasSuffix(g.Name, "::"+w.Name) {
 			g.Name = w.Name
 		}

@@ -21,7 +21,10 @@ func tellApart(key *functionKey, f, host *dwarfinfo.Frame, hostKey functionKey, 
 		if f.Nth > 1 {
 			key.name += nthMark + strconv.Itoa(f.Nth)
 		}
-	case key.spelling == symbol:
+	case key.spelling != symbol:
+	case style == demangle.Short && strings.HasPrefix(key.name, f.LinkageName) && demangle.HasImplArguments(key.name, f.Name):
+		key.spelling = implSymbol
+	default:
 		if name := betterName(key.name, f, style); name != key.name {
 			key.shown = name
 		}

@@ -15,11 +15,12 @@ import (
 type spelling uint8
 
 const (
-	asIs   spelling = iota
-	symbol          // perhaps mangled
-	stub            // the same, of what a PLT stub calls
-	source          // as in the source, from debug information
-	bare            // the same, but with no scope; shown is the symbol that it was inlined in
+	asIs       spelling = iota
+	symbol              // perhaps mangled
+	stub                // the same, of what a PLT stub calls
+	implSymbol          // Rust's, whose generic arguments tell impl blocks apart
+	source              // as in the source, from debug information
+	bare                // the same, but with no scope; shown is the symbol that it was inlined in
 	goSymbol
 	jitName
 )
@@ -102,6 +103,8 @@ func (s *functionSet) spell(i int, style demangle.Style) {
 		f.Name = demangle.Name(f.Name, style)
 	case how == symbol:
 		f.Name = demangle.SourceName(f.Name, style)
+	case how == implSymbol:
+		f.Name = demangle.Name(f.SystemName, demangle.Templates)
 	case how == bare:
 		f.Name = demangle.SourceName(f.SystemName, style) + " in " + demangle.Instance(f.Name, style)
 		f.SystemName, _, _ = strings.Cut(f.SystemName, nthMark)
