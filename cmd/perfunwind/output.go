@@ -88,6 +88,8 @@ func (o *output) choose(inputs []string) error {
 	}
 	o.file = ownDescriptor(o.target, info)
 	switch {
+	case o.file != nil && !isInherited(o.file):
+		return o.failed(errors.New("that descriptor is not open"))
 	case o.file != nil:
 		o.method = toDescriptor
 		return nil

@@ -21,3 +21,9 @@ func copyOwner(to *os.File, from fs.FileInfo) error {
 	stat := from.Sys().(*syscall.Stat_t)
 	return to.Chown(int(stat.Uid), int(stat.Gid))
 }
+
+// isInherited tells a descriptor that we were handed from one that Go's runtime opened for itself.
+func isInherited(file *os.File) bool {
+	flags, err := unix.FcntlInt(file.Fd(), unix.F_GETFD, 0)
+	return err == nil && flags&unix.FD_CLOEXEC == 0
+}
