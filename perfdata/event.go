@@ -44,12 +44,15 @@ const (
 // Bits of perf_event_attr's flags, read_format and branch_sample_type.
 const (
 	attrInherit       = 1 << 1
+	attrExcludeUser   = 1 << 4
+	attrExcludeKernel = 1 << 5
 	attrFreq          = 1 << 10
 	attrPreciseShift  = 15
 	attrSampleIDAll   = 1 << 18
 	attrNoUserChain   = 1 << 22
 	attrUseClockID    = 1 << 25
 	attrContextSwitch = 1 << 26
+	attrWriteBackward = 1 << 27
 	attrDeferChain    = 1 << 38
 
 	readEnabled = 1 << 0
@@ -93,6 +96,9 @@ type Event struct {
 	Deferred   bool   // user call chains come in records of their own
 	LBRStacks  bool   // the branch stack is a call stack
 	UserChains bool   // call chains have user frames
+	Overwrites bool   // only the latest records were kept, as with "perf record --overwrite"
+
+	ExcludesUser, ExcludesKernel bool // nothing is counted in that mode
 
 	readFormat, branchType uint64
 	userRegs, intrRegs     uint64
@@ -122,6 +128,9 @@ func parseEvent(data []byte) *Event {
 	}
 	e.Precise = int(flags >> attrPreciseShift & 3)
 	e.Inherit = flags&attrInherit != 0
+	e.ExcludesUser = flags&attrExcludeUser != 0
+	e.ExcludesKernel = flags&attrExcludeKernel != 0
+	e.Overwrites = flags&attrWriteBackward != 0
 	e.Switches = flags&attrContextSwitch != 0
 	e.NamedClock = flags&attrUseClockID != 0
 	e.Deferred = flags&attrDeferChain != 0
@@ -152,15 +161,17 @@ func (e *Event) IsOffCPU() bool {
 }
 
 // BaseName returns the name without modifiers, terms or core type:
-// "cycles" for "cycles:pp", "cycles/period=9/" and "cpu_atom/cycles/u".
+// "cycles" for "cycles:pp", "cycles/period=9/" and "cpu_atom/cycles/u", and "page-faults" for "software/config=2/".
 func (e *Event) BaseName() string {
 	name := e.Name
 	if parts := strings.Split(name, "/"); len(parts) == 3 {
 		first, _, _ := strings.Cut(parts[1], ",")
 		switch {
-		case first != "" && !strings.Contains(first, "=") && isCorePMU(parts[0]):
+		case first != "" && !strings.Contains(first, "=") && (isCorePMU(parts[0]) || parts[0] == "software"):
 			name = first
-		case e.Type <= typeTracepoint && !isCorePMU(parts[0]):
+		case parts[0] == "software":
+			name = e.defaultName()
+		case e.Type <= typeTracepoint && !isCorePMU(parts[0]) && parts[0] != "tracepoint":
 			name = parts[0]
 		}
 	}

@@ -207,8 +207,15 @@ func (s *Sample) Chains(mode Mode) (c Chains) {
 	return c
 }
 
-// An OffCPU is a wait that "perf record --off-cpu" saw.
+// FalseTimes is the first of the times that are not real: "perf record --off-cpu" gives them to its closing totals.
+const FalseTimes = 0xffffffff00000000
+
+// OffCPUMaxStack is the most frames that "perf record --off-cpu" keeps of a stack.
+const OffCPUMaxStack = 32
+
+// An OffCPU is a wait that "perf record --off-cpu" saw. Its sample has the time at which it ended.
 type OffCPU struct {
+	// PID and TID are as in the closing totals. In other samples, perf can have them the other way round.
 	PID, TID    int32
 	Nanoseconds uint64
 	Callchain   Words

@@ -238,6 +238,9 @@ func TestEventNames(t *testing.T) {
 		{4, "cpu/event=0x3c/", "cpu/event=0x3c/", "cpu"},
 		{9, "intel_pt//", "intel_pt//", ""},
 		{2, "sched:sched_switch", "sched:sched_switch", ""},
+		{1, "software/page-faults/u", "page-faults", ""},
+		{1, "software/config=0,period=9/", "cpu-clock", ""},
+		{2, "tracepoint/config=7/", "tracepoint/config=7/", ""},
 		{2, "probe:up", "probe:up", ""},
 		{2, "probe:up:u", "probe:up", ""},
 	} {

@@ -18,10 +18,7 @@ func (r *Report) recordings(s *session.Session) {
 			r.Recording = append(r.Recording, problem(0, "record with a smaller -m, or to a file without -z",
 				"%s: too much was out of order to hold, so samples missed %s of mappings and threads", rec.Name, text.Count(late, "record")))
 		}
-		if 100*rec.BlindWaits > rec.Waits {
-			r.Recording = append(r.Recording, problem(0, "record with -e context-switches/period=1/, or sched:sched_switch without -F or -c",
-				"%s of the waits off the CPU have no stack", text.Percent(rec.BlindWaits, rec.Waits)))
-		}
+		r.waits(&rec.Waits)
 		if amdPrecise(rec) {
 			r.Recording = append(r.Recording, problem(0, "record with -e cycles, without :p",
 				"AMD's precise sampling takes the address and the stack at different moments, so stacks can be wrong"))

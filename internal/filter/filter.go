@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -42,7 +43,7 @@ type threadState struct {
 
 // New parses the filters.
 func New(spec Spec) (*Filter, error) {
-	f := &Filter{spec: spec, comms: words(spec.Comm), events: splitEvents(spec.Event), cpusSeen: map[int32]int64{}, earliest: math.MaxUint64}
+	f := &Filter{spec: spec, comms: words(spec.Comm), events: SplitEvents(spec.Event), cpusSeen: map[int32]int64{}, earliest: math.MaxUint64}
 	var pidErr, tidErr, cpuErr, timeErr error
 	f.pids, pidErr = parseNumbers(spec.PID)
 	f.tids, tidErr = parseNumbers(spec.TID)
@@ -65,16 +66,33 @@ func New(spec Spec) (*Filter, error) {
 	return f, nil
 }
 
-// splitEvents splits at commas, but for those among an event's terms, as in "cpu/event=1,umask=2/".
-func splitEvents(list string) []string {
-	var out []string
-	for _, word := range words(list) {
-		if n := len(out); n > 0 && strings.Count(out[n-1], "/")%2 == 1 {
-			out[n-1] += "," + word
-		} else {
-			out = append(out, word)
+// SplitEvents splits at commas, but for those among an event's terms, as in
+// "cpu/event=1,umask=2/", and those in the brackets that hold its filter or cgroup.
+func SplitEvents(list string) []string {
+	var (
+		out          []string
+		start, depth int
+		inTerms      bool
+	)
+	take := func(end int) {
+		if event := strings.TrimSpace(list[start:end]); event != "" {
+			out = append(out, event)
+		}
+		start = end + 1
+	}
+	for i, c := range list {
+		switch {
+		case c == '[':
+			depth++
+		case c == ']':
+			depth = max(depth-1, 0)
+		case c == '/' && depth == 0:
+			inTerms = !inTerms
+		case c == ',' && depth == 0 && !inTerms:
+			take(i)
 		}
 	}
+	take(len(list))
 	return out
 }
 
@@ -93,18 +111,43 @@ func (f *Filter) SetSpan(first, last uint64) {
 	f.times.sort()
 }
 
+// Parts yields the start and the end of each part of a stretch of time that the filter takes, in order.
+func (f *Filter) Parts(from, to uint64) iter.Seq2[uint64, uint64] {
+	return func(yield func(first, last uint64) bool) {
+		if f.times == nil {
+			yield(from, to)
+			return
+		}
+		next := from
+		for _, s := range f.times {
+			first, last := max(next, s.first), min(to, s.last)
+			if first >= last {
+				continue
+			}
+			if !yield(first, last) {
+				return
+			}
+			next = last // spans may overlap
+		}
+	}
+}
+
 // Within returns how much of a stretch of time the filter takes.
 func (f *Filter) Within(from, to uint64) (taken uint64) {
-	if f.times == nil {
-		return to - from
-	}
-	for _, s := range f.times {
-		if first, last := max(from, s.first), min(to, s.last); first < last {
-			taken, from = taken+last-first, last // spans may overlap
-		}
+	for first, last := range f.Parts(from, to) {
+		taken += last - first
 	}
 	return taken
 }
+
+// HasTime reports whether the filter takes what happened at a time.
+func (f *Filter) HasTime(time uint64) bool { return f.times.has(time) }
+
+// HasCPU reports whether the filter takes what happened on a CPU.
+func (f *Filter) HasCPU(cpu int32) bool { return f.cpus.has(uint64(cpu)) }
+
+// ByCPU reports whether the filter chooses CPUs.
+func (f *Filter) ByCPU() bool { return f.cpus != nil }
 
 // Event reports whether an event that goes by any of the names is wanted. The first is the one to show.
 func (f *Filter) Event(names ...string) bool {
@@ -114,8 +157,8 @@ func (f *Filter) Event(names ...string) bool {
 	return f.events == nil || slices.ContainsFunc(names, func(name string) bool { return slices.Contains(f.events, name) })
 }
 
-// Keep reports whether a record of a thread passes all filters but that of events.
-func (f *Filter) Keep(r *perfdata.Record, t *space.Thread) bool {
+// HasThread reports whether the filter takes a record's thread, and remembers the record for NothingMatched.
+func (f *Filter) HasThread(r *perfdata.Record, t *space.Thread) bool {
 	if int(t.ID) >= len(f.byThread) {
 		f.byThread = append(f.byThread, make([]threadState, int(t.ID)+1-len(f.byThread))...)
 	}
@@ -125,11 +168,13 @@ func (f *Filter) Keep(r *perfdata.Record, t *space.Thread) bool {
 		state.wanted = f.pids.has(uint64(t.PID)) && f.tids.has(uint64(t.TID)) && (f.comms == nil || slices.Contains(f.comms, t.Comm))
 	}
 	state.offered++
-	f.earliest, f.latest = min(f.earliest, r.Time), max(f.latest, r.Time)
+	if r.Time < perfdata.FalseTimes {
+		f.earliest, f.latest = min(f.earliest, r.Time), max(f.latest, r.Time)
+	}
 	if f.cpus != nil {
 		f.cpusSeen[r.CPU]++
 	}
-	return state.wanted && f.cpus.has(uint64(r.CPU)) && f.times.has(r.Time)
+	return state.wanted
 }
 
 // NothingMatched returns the error for filters that left no sample. It says what each could have matched.

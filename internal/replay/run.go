@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/perfunwind/perfunwind/internal/work"
+	"github.com/perfunwind/perfunwind/perfdata"
 )
 
 type batch[T any] struct {
@@ -41,6 +43,9 @@ func Run[T any](ctx context.Context, source *Source, jobs int, newWorker func() 
 	r := &run[T]{source: source, collect: collect, free: make(chan *batch[T], jobs+2), done: map[int]*batch[T]{}}
 	for range cap(r.free) {
 		r.free <- new(batch[T])
+	}
+	if slices.ContainsFunc(source.Reader.Events, (*perfdata.Event).IsOffCPU) {
+		source.owners = owners{}
 	}
 	source.Reader.Checkpoint()
 	_ = work.Each(jobs, jobs, func(int) { // the guard inside has the errors

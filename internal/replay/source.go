@@ -5,6 +5,7 @@ package replay
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"slices"
 
@@ -17,18 +18,19 @@ import (
 type Item struct {
 	walk.Input
 	Thread *space.Thread
-	// Deltas, if not nil, takes the place of the sample's event and period: see readCounters.
+	// Deltas, if not nil, takes the place of the sample's event and period: see Counters.
 	Deltas []Delta
-}
-
-// A Delta is how far an event's counter has moved since it was last read.
-type Delta struct {
-	Event  *perfdata.Event
-	Amount uint64
+	// Waited is the length of the wait that a sample of "perf record --off-cpu" stands for.
+	Waited uint64
+	// Uncounted marks a sample that Keep took only for the stack of the wait that follows it.
+	Uncounted bool
 }
 
 // IsSample reports whether the item is a sample.
 func (it *Item) IsSample() bool { return it.Record.Type == perfdata.RecordSample }
+
+// WaitStart returns when the wait began that ended with the item.
+func (it *Item) WaitStart() uint64 { return it.Record.Time - min(it.Waited, it.Record.Time) }
 
 // A Source follows a recording's time order and address spaces.
 type Source struct {
@@ -40,17 +42,18 @@ type Source struct {
 	Switches bool
 	// Progress, if set, is called after each batch is read.
 	Progress func(done, total int64)
+	Counters Counters
+
+	// Earliest and Latest are the times of the first and the last record so far, of any type, or 0.
+	Earliest, Latest uint64
+	// Losses has the times at which perf noted that it had lost records, if Switches is set.
+	Losses []uint64
 
 	lostRecords, lostSamples uint64
 	held                     map[int32][]heldSample // by thread
 	heldCount                int
-	totals                   map[counter]uint64
+	owners                   owners // nil unless an event IsOffCPU
 	scratch                  perfdata.Sample
-}
-
-type counter struct {
-	id  uint64
-	tid int32
 }
 
 // A heldSample waits for the user part of its call chain.
@@ -80,23 +83,25 @@ func (s *Source) read(items []Item) ([]Item, bool) {
 			return s.releaseAll(items), false
 		}
 		size += len(r.Body)
+		s.NoteTime(r)
 		switch r.Type {
 		case perfdata.RecordSample:
 			items = s.sample(items, r)
 		case perfdata.RecordSwitch, perfdata.RecordSwitchCPUWide, perfdata.RecordExit:
 			if s.Switches {
-				items = s.add(items, r, r.PID, r.TID)
+				items = s.add(items, r, r.PID, r.TID, 0)
 			}
 			if r.Type == perfdata.RecordExit {
 				s.Tracker.Apply(r)
 			}
 		case perfdata.RecordLost:
-			s.lostRecords += r.Lost()
+			s.lost(r)
 		case perfdata.RecordLostSamples:
 			s.lostSamples += r.Lost()
 		case perfdata.RecordDeferredChain:
 			items = s.release(items, r)
 		default:
+			s.noteTask(r)
 			if s.Tracker.Apply(r); s.Tracker.Err() != nil {
 				return items, false
 			}
@@ -105,9 +110,34 @@ func (s *Source) read(items []Item) ([]Item, bool) {
 	return items, true
 }
 
-func (s *Source) add(items []Item, r *perfdata.Record, pid, tid int32) []Item {
+// NoteTime widens Earliest and Latest to a record's time, if it has a real one.
+func (s *Source) NoteTime(r *perfdata.Record) {
+	if r.Time > s.Latest && r.Time < perfdata.FalseTimes {
+		s.Latest = r.Time
+		s.Earliest = cmp.Or(s.Earliest, r.Time)
+	}
+}
+
+func (s *Source) lost(r *perfdata.Record) {
+	s.lostRecords += r.Lost()
+	s.Counters.losses++
+	if s.Switches {
+		s.Losses = append(s.Losses, r.Time)
+	}
+}
+
+func (s *Source) noteTask(r *perfdata.Record) {
+	if s.owners != nil {
+		s.owners.note(r)
+	}
+	if r.Type == perfdata.RecordFork && s.Counters.last != nil {
+		s.Counters.forked(r)
+	}
+}
+
+func (s *Source) add(items []Item, r *perfdata.Record, pid, tid int32, waited uint64) []Item {
 	thread, addresses := s.Tracker.Thread(pid, tid)
-	items = append(items, Item{Input: walk.Input{Record: *r, Space: addresses, Kernel: s.Tracker.Kernel()}, Thread: thread})
+	items = append(items, Item{Input: walk.Input{Record: *r, Space: addresses, Kernel: s.Tracker.Kernel()}, Thread: thread, Waited: waited})
 	if s.Keep != nil && !s.Keep(&items[len(items)-1]) {
 		return items[:len(items)-1]
 	}
@@ -116,13 +146,16 @@ func (s *Source) add(items []Item, r *perfdata.Record, pid, tid int32) []Item {
 
 func (s *Source) sample(items []Item, r *perfdata.Record) []Item {
 	pid, tid := r.PID, r.TID
+	var waited uint64
 	if r.Event.IsOffCPU() && r.Sample(&s.scratch) {
+		waited = s.scratch.Period
 		if wait, ok := s.scratch.OffCPU(); ok {
-			pid, tid = wait.PID, wait.TID
+			pid, tid = s.owners.of(r, wait)
+			waited = wait.Nanoseconds
 		}
 	}
 	n, deltas := len(items), s.readCounters(r) // of every sample, kept or not
-	if items = s.add(items, r, pid, tid); len(items) == n {
+	if items = s.add(items, r, pid, tid, waited); len(items) == n {
 		return items
 	}
 	if items[n].Deltas = deltas; !r.Event.Deferred || !r.Sample(&s.scratch) {
@@ -144,29 +177,11 @@ func (s *Source) sample(items []Item, r *perfdata.Record) []Item {
 	return items[:n]
 }
 
-// readCounters serves leader sampling, where one event's sample reads the
-// counters of its whole group. Each that has moved has a sample of that weight.
 func (s *Source) readCounters(r *perfdata.Record) []Delta {
 	if !r.Event.Has(perfdata.SampleRead) || !r.Sample(&s.scratch) || !s.scratch.HasCounters() {
 		return nil
 	}
-	if s.totals == nil {
-		s.totals = map[counter]uint64{}
-	}
-	deltas := make([]Delta, 0, 2)
-	for id, total := range s.scratch.Counters() {
-		e, key := s.Reader.EventByID(id), counter{id: id}
-		if r.Event.Inherit {
-			key.tid = r.TID
-		}
-		if last := s.totals[key]; e != nil && total != last {
-			if s.totals[key] = total; total < last { // a new thread with an old id
-				last = 0
-			}
-			deltas = append(deltas, Delta{e, total - last})
-		}
-	}
-	return deltas
+	return s.Counters.read(r, &s.scratch, s.Reader.EventByID)
 }
 
 // release lets a thread's held samples go, completing those that a deferred chain belongs to.

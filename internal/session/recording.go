@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -27,20 +26,23 @@ type Recording struct {
 	// Wanted says, by event index, whether the event's samples are counted, and
 	// Needed whether they are walked. At first the filter decides both.
 	Wanted, Needed []bool
-	// First and Last are the times of the samples that were kept, and Latest that of the last of all.
-	First, Last, Latest uint64
-	// Waits counts the times that a thread blocked, and BlindWaits those for which no sample gave a stack.
-	Waits, BlindWaits int64
+	Waits          Waits
 
 	session *Session
 	pipe    *os.File // if the path is one, and we opened it
 	written time.Time
-	names   []string // by event index
+	writing writing
+	command command
+	kinds   []EventKind // by event index
+	naming  *eventNames // shared by the session's recordings
+	// What was counted. The two are apart because samples are kept while earlier waits are being counted.
+	sampled, waited stretch
+	shares          stretch // what percentages of time are taken of, if there are any
 }
 
 // Open opens a recording, which must be closed before the next is opened.
 func (s *Session) Open(path string) (*Recording, error) {
-	r := &Recording{Name: path, session: s, First: math.MaxUint64}
+	r := &Recording{Name: path, session: s, writing: writing{began: time.Now()}}
 	var err error
 	if fault := work.Guard(func() { err = r.open(path) }); fault != nil {
 		err = fmt.Errorf("%s: %w", path, fault)
@@ -80,6 +82,10 @@ func (r *Recording) open(path string) (err error) {
 		r.written = info.ModTime()
 	}
 	r.Header = &r.Reader.Header
+	r.command = parseCommand(r.CommandLine)
+	if !r.written.IsZero() {
+		r.writing = r.fileWriting(path, info.Size())
+	}
 	if s.Filter.NeedsSpan() {
 		if err := r.findSpan(path); err != nil {
 			return err
@@ -87,15 +93,29 @@ func (r *Recording) open(path string) (err error) {
 	}
 
 	r.Tracker = space.NewTracker(s.Modules.Recording(r.Reader, dir, r.written), &s.Threads, s.Modules.Opaque("[kernel]"))
-	for _, e := range r.Events {
-		r.Wanted = append(r.Wanted, s.Filter.Event(r.EventName(e), e.Name, e.BaseName()))
-		r.Needed = append(r.Needed, r.Wanted[e.Index] || e.Has(perfdata.SampleRead))
-	}
+	r.sortEvents()
+	r.chooseEvents()
+	r.prepareEvents()
 	r.Keep = r.keep
 	if s.Progress != nil {
 		r.Progress = func(done, total int64) { s.Progress("unwinding", done, total) }
 	}
 	return nil
+}
+
+// prepareEvents notes what the events' attributes leave out: where readings of counters may be missing, and BPF's limit on a stack.
+func (r *Recording) prepareEvents() {
+	r.Counters.StartsLate = r.command.pieces
+	r.Counters.Sparse = r.command.filtered
+	for _, e := range r.Events {
+		r.Counters.Sparse = r.Counters.Sparse || e.Overwrites
+		if e.IsOffCPU() {
+			e.MaxStack = perfdata.OffCPUMaxStack
+		}
+	}
+	if before := r.session.Recordings; r.command.pieces && len(before) > 0 {
+		r.Counters.Resume(&before[len(before)-1].Counters)
+	}
 }
 
 // NewWalker returns a walker for the recording's samples.

@@ -21,6 +21,7 @@ func (t *Tally) Profile(ctx context.Context, opts symbolize.Options) (*model.Pro
 	p, usage, err := t.session.Profile(ctx, &t.Stacks, opts)
 	if err == nil {
 		t.addColumns(p)
+		t.nameOpenWaits(p)
 	}
 	return p, usage, err
 }

@@ -28,14 +28,14 @@ type Tally struct {
 	stitcher *stitch.Stitcher // if set, Stacks has its nodes and not sites, until the end
 	samples  int64
 	periods  []uint64 // by series: what its event was asked for, or 0
-	byName   map[string]uint16
+	byKind   map[session.EventKind]uint16
 	programs map[*module.Module]int64 // samples
 	jvms     map[*module.Module]bool  // the JIT modules of Java processes
 }
 
 // New returns an empty tally.
 func New(s *session.Session) *Tally {
-	t := &Tally{session: s, byName: map[string]uint16{}, programs: map[*module.Module]int64{}, jvms: map[*module.Module]bool{}}
+	t := &Tally{session: s, byKind: map[session.EventKind]uint16{}, programs: map[*module.Module]int64{}, jvms: map[*module.Module]bool{}}
 	if s.Stitch {
 		t.stitcher = stitch.New(s.Sites)
 	}
@@ -65,7 +65,7 @@ func (t *Tally) Add(ctx context.Context, path string) error {
 	defer r.Close()
 	c := &counter{Tally: t, recording: r}
 	for _, e := range r.Events {
-		series, err := t.series(r.EventName(e), e)
+		series, err := t.series(r.EventKind(e), e)
 		if err != nil {
 			return err
 		}
@@ -73,6 +73,9 @@ func (t *Tally) Add(ctx context.Context, path string) error {
 	}
 	if err := c.watchWaits(); err != nil {
 		return err
+	}
+	for kind, id := range t.byKind {
+		t.Series[id].Name = r.KindName(kind)
 	}
 	newWorker := func() func([]replay.Item, *walked) {
 		w := r.NewWalker()
@@ -86,16 +89,16 @@ func (t *Tally) Add(ctx context.Context, path string) error {
 	return nil
 }
 
-// series returns the series of a name, adding it if need be. e is nil for one that is derived.
-func (t *Tally) series(name string, e *perfdata.Event) (uint16, error) {
-	id, known := t.byName[name]
+// series returns the series of a kind of event, adding it if need be. e is nil for one that is derived.
+func (t *Tally) series(kind session.EventKind, e *perfdata.Event) (uint16, error) {
+	id, known := t.byKind[kind]
 	if !known {
 		if len(t.Series) > math.MaxUint16 {
 			return 0, fmt.Errorf("more than %d different events", math.MaxUint16)
 		}
 		id = uint16(len(t.Series))
-		t.byName[name] = id
-		t.Series, t.periods = append(t.Series, model.Series{Name: name, Unit: "count", Derived: true}), append(t.periods, 0)
+		t.byKind[kind] = id
+		t.Series, t.periods = append(t.Series, model.Series{Unit: "count", Derived: true}), append(t.periods, 0)
 	}
 	s := &t.Series[id]
 	if e == nil || e.IsClock() || e.IsOffCPU() {
@@ -165,11 +168,24 @@ func (c *counter) collect(items []replay.Item, batch *walked) {
 			continue
 		}
 		frames := batch.frames[r.from:r.to]
+		leaves := c.waits != nil && c.waits.isSwitch[it.Record.Event.Index]
+		if leaves {
+			c.leaving(it, frames)
+		}
 		if c.stitcher != nil {
 			frames = c.stitcher.Nodes(frames[:0], it.Thread.ID, frames, batch.sps[r.from:r.to])
 			r.hash = stacks.Hash(frames)
 		}
 		key := c.key(it, r)
+		if leaves {
+			c.waits.of(it.Thread.TID).setStack(key, frames, r.hash)
+		}
+		if it.Uncounted {
+			continue
+		}
+		if it.Waited > 0 && it.Record.Time < perfdata.FalseTimes {
+			r.weight = c.recording.CountWait(it.WaitStart(), it.Record.Time)
+		}
 		count := func(e *perfdata.Event, weight uint64) {
 			if key.Series = c.series[e.Index]; c.recording.Wanted[e.Index] {
 				s := c.add(key, frames, r.hash)
@@ -181,9 +197,6 @@ func (c *counter) collect(items []replay.Item, batch *walked) {
 		}
 		for _, delta := range it.Deltas {
 			count(delta.Event, delta.Amount)
-		}
-		if c.waits != nil && c.waits.isSwitch[it.Record.Event.Index] {
-			c.leaving(it, key, frames, r.hash)
 		}
 		c.samples++
 	}
