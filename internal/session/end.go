@@ -2,10 +2,13 @@ package session
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/perfunwind/perfunwind/internal/clock"
 	"github.com/perfunwind/perfunwind/internal/replay"
+	"github.com/perfunwind/perfunwind/perfdata"
 )
 
 // perf writes no record when it stops, so in a recording of threads that are all blocked, the last
@@ -48,11 +51,26 @@ func (r *Recording) endOf(read *replay.Source) uint64 {
 	if len(read.Reader.Damage()) > 0 { // the records that would end a wait may be missing
 		return read.Latest
 	}
-	boot := r.Boot
-	if boot.IsZero() {
-		boot = localBoot(r.Kernel)
+	return r.writing.lastRecorded(read.Earliest, read.Latest, r.boot(read.Latest), r.command.sleep())
+}
+
+// boot returns a wall-clock time no earlier than that at which record times were zero, or the zero time.
+// It is reckoned from the record time near, since the two clocks drift apart.
+func (r *Recording) boot(near uint64) time.Time {
+	if !r.Boot.IsZero() {
+		return r.Boot
 	}
-	return r.writing.lastRecorded(read.Earliest, read.Latest, boot, r.command.sleep())
+	raw := localBoot(r.Kernel)
+	if raw.IsZero() {
+		return raw
+	}
+	named := slices.ContainsFunc(r.Events, func(e *perfdata.Event) bool { return e.NamedClock })
+	here := clock.Clock{Local: true, Monotonic: named, Written: r.writing.ended}
+	const measured = time.Second // bounds that are further apart are worse than the raw clock
+	if earliest, latest := here.Bounds(near); !earliest.IsZero() && latest.Sub(earliest) < measured {
+		return latest.Add(-time.Duration(near))
+	}
+	return raw
 }
 
 // fileWriting returns when a file was written, or nothing if perf is not what wrote it.

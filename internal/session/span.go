@@ -82,10 +82,10 @@ func (r *Recording) passes(it *replay.Item) bool {
 		return r.takesTotal(it)
 	case !f.HasCPU(record.CPU):
 		return false
-	case it.Waited > 0:
-		return f.Within(it.WaitStart(), record.Time) > 0
 	case f.HasTime(record.Time):
 		return true
+	case it.Waited > 0:
+		return f.Within(it.WaitStart(), record.Time) > 0
 	}
 	it.Uncounted = r.Switches && record.Event.IsSwitch()
 	return it.Uncounted

@@ -184,7 +184,10 @@ func (c *counter) collect(items []replay.Item, batch *walked) {
 			continue
 		}
 		if it.Waited > 0 && it.Record.Time < perfdata.FalseTimes {
-			r.weight = c.recording.CountWait(it.WaitStart(), it.Record.Time)
+			from, to := it.WaitStart(), it.Record.Time
+			if taken := c.recording.CountWait(from, to); taken < to-from {
+				r.weight = taken
+			}
 		}
 		count := func(e *perfdata.Event, weight uint64) {
 			if key.Series = c.series[e.Index]; c.recording.Wanted[e.Index] {
