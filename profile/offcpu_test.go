@@ -158,7 +158,7 @@ func TestOffCPUEndsWithTheTimeFilter(t *testing.T) {
 func TestOffCPUSaysWhenSwitchesWereNotSampled(t *testing.T) {
 	run := recordNaps(t, "-e context-switches/period=1000000/")
 	problems := convertRecording(t, run.recording, profile.Options{}).Stats.Problems
-	if !slices.ContainsFunc(problems, func(p profile.Problem) bool { return p.What == "100% of the waits off the CPU have no stack" }) {
+	if !slices.ContainsFunc(problems, func(p profile.Problem) bool { return p.What == "100% of the time off the CPU has no stack" }) {
 		t.Errorf("problems: %v", problems)
 	}
 }
@@ -176,7 +176,7 @@ func bpfWaits(raw bool) profile.Options {
 	r.Comm(at, "demo")
 	r.Mmap(at, 0x400000, 0x1000, 0, "/mnt/fixtures/x86_64/demo")
 	r.Sample(at, 0x4001c1, 250)
-	for _, wait := range []struct{ time, nanoseconds int }{{5000, 600e6}, {-1 << 30, 30e6}} {
+	for _, wait := range []struct{ time, nanoseconds int }{{600e6 + 1000, 600e6}, {-1 << 30, 30e6}} {
 		chain := fakeperf.Counted(fakeperf.InUser, 0x4001c1, 0x400239, 0x400164)
 		if at = (fakeperf.At{Event: offCPU, Time: wait.time, Misc: fakeperf.User}); raw {
 			data := fakeperf.Pack(int32(pid), int32(pid), wait.nanoseconds, chain, 0, int32(0))
@@ -192,7 +192,7 @@ func bpfWaits(raw bool) profile.Options {
 func TestOffCPUFromBPF(t *testing.T) {
 	for _, raw := range []bool{false, true} {
 		p := parsedProfile(t, bpfWaits(raw), "-")
-		if got := timeIn(t, p, "off-cpu", "serve"); got != 630*time.Millisecond || p.DurationNanos != 4000 {
+		if got := timeIn(t, p, "off-cpu", "serve"); got != 630*time.Millisecond || p.DurationNanos != 600e6 {
 			t.Errorf("raw %v: blocked for %v of %d ns", raw, got, p.DurationNanos)
 		}
 		opts := bpfWaits(raw)

@@ -49,7 +49,7 @@ func Run[T any](ctx context.Context, source *Source, jobs int, newWorker func() 
 	}
 	source.Reader.Checkpoint()
 	_ = work.Each(jobs, jobs, func(int) { // the guard inside has the errors
-		if err := work.Guard(func() { r.work(ctx, newWorker()) }); err != nil {
+		if err := work.Catch(func() error { r.work(ctx, newWorker()); return nil }); err != nil {
 			cancel(err)
 		}
 	})
