@@ -50,6 +50,7 @@ type Event struct {
 type Recording struct {
 	Events  []Event
 	Machine string
+	Command []string // perf's command line, which only the pipe form holds
 	Records []byte
 }
 
@@ -139,7 +140,7 @@ func (e Event) attr() []byte {
 
 func text(s string) []byte { return Pack(uint32(len(Pack(s))), s) }
 
-const featureArch, featureEventDesc = 6, 12
+const featureArch, featureCmdline, featureEventDesc = 6, 11, 12
 
 func (r *Recording) eventDesc() []byte {
 	desc := Pack(uint32(len(r.Events)), uint32(attrSize))
@@ -154,6 +155,13 @@ func (r *Recording) Pipe() []byte {
 	data := Pack([]byte("PERFILE2"), 16)
 	for i, e := range r.Events {
 		data = append(data, Record(64, 0, e.attr(), i+1)...)
+	}
+	if r.Command != nil {
+		line := Pack(uint32(len(r.Command)))
+		for _, word := range r.Command {
+			line = append(line, text(word)...)
+		}
+		data = append(data, Record(80, 0, featureCmdline, line)...)
 	}
 	return slices.Concat(data, Record(80, 0, featureArch, text(r.Machine)), Record(80, 0, featureEventDesc, r.eventDesc()), r.Records)
 }

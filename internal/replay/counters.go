@@ -44,7 +44,8 @@ func (c *Counters) read(r *perfdata.Record, s *perfdata.Sample, eventOf func(uin
 			continue
 		}
 		before, known := last[id]
-		restarted = total < before.total // a new thread with an old id
+		// A new thread has an old id, or the piece before is not an earlier one.
+		restarted = total < before.total || total == before.total && before.losses != c.losses
 		if restarted {
 			before, known = reading{}, false
 		}
@@ -78,8 +79,9 @@ func (c *Counters) followsGap(leader *perfdata.Event, moved, period uint64, know
 		return moved > period+period/2
 	}
 	const farTooMany = 32 // periods before a first sample
-	steady := leader.IsClock() || leader.Period > 0
-	return !known && steady && moved/farTooMany > period
+	// A frequency starts at a period of 1, which the first sample overshoots by far.
+	settled := leader.Period > 0 || period > 1
+	return !known && settled && moved/farTooMany > period
 }
 
 func (c *Counters) readingsOf(r *perfdata.Record) map[uint64]reading {

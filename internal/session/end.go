@@ -21,7 +21,7 @@ type writing struct {
 
 // finishing allows for what perf does after it stops recording: it reads the file through for build ids.
 func (w writing) finishing() time.Duration {
-	const atLeast, perByte = 250 * time.Millisecond, 5 * time.Nanosecond
+	const atLeast, perByte = 500 * time.Millisecond, 5 * time.Nanosecond
 	return atLeast + time.Duration(w.size)*perByte
 }
 
@@ -77,7 +77,8 @@ func (r *Recording) boot(near uint64) time.Time {
 func (r *Recording) fileWriting(path string, size int64) writing {
 	born, changed := fileTimes(path)
 	// A copy onto an older file keeps that file's birth. Unlike a renaming, it changes the inode only by writing.
-	named := r.command.output == Stdin || path == Stdin || strings.Contains(path, filepath.Base(r.command.output))
+	output := r.command.output
+	named := output == "" || output == "-" || path == Stdin || strings.Contains(path, filepath.Base(output))
 	if !named && changed.Equal(r.written) {
 		return writing{}
 	}

@@ -120,6 +120,9 @@ func spelling(e *perfdata.Event) string {
 	if e.CoreType() == "" {
 		return e.Name
 	}
+	if e.BaseName() == e.Name || strings.Contains(e.Name, ",") { // its terms need their slashes
+		return e.Name
+	}
 	name := strings.Replace(strings.TrimPrefix(e.Name, e.CoreType()+"/"), "/", ":", 1)
 	return strings.TrimSuffix(name, ":")
 }

@@ -13,10 +13,10 @@ import (
 // A command is what only the command line of "perf record" tells about a recording.
 type command struct {
 	events   []askedEvent
-	output   string
-	pieces   bool // --switch-output
-	filtered bool // --filter
-	someCPUs bool // -C
+	output   string // "" if the command line is missing
+	pieces   bool   // --switch-output
+	filtered bool   // --filter
+	someCPUs bool   // -C
 	workload []string
 }
 
@@ -31,11 +31,11 @@ var longWithValue = strings.Fields(`event filter pid tid realtime cpu count outp
 	num-thread-synthesize control synth vmlinux clang-path clang-opt setup-filter off-cpu-thresh pfm-events`)
 
 func parseCommand(words []string) command {
-	c := command{output: "perf.data"}
 	at := slices.Index(words, "record")
-	if at < 0 {
-		return c
+	if at < 0 { // perf 7.2 can leave out all but its own path
+		return command{}
 	}
+	c := command{output: "perf.data"}
 	var (
 		lastOption int // where the events of the last -e start
 		cgroups    []string

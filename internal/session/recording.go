@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/perfunwind/perfunwind/internal/replay"
@@ -105,7 +106,7 @@ func (r *Recording) open(path string) (err error) {
 
 // prepareEvents notes what the events' attributes leave out: where readings of counters may be missing, and BPF's limit on a stack.
 func (r *Recording) prepareEvents() {
-	r.Counters.StartsLate = r.command.pieces
+	r.Counters.StartsLate = r.command.pieces || r.command.output == "" && hasTimestamp(r.Name)
 	r.Counters.Sparse = r.command.filtered
 	for _, e := range r.Events {
 		r.Counters.Sparse = r.Counters.Sparse || e.Overwrites
@@ -113,9 +114,15 @@ func (r *Recording) prepareEvents() {
 			e.MaxStack = perfdata.OffCPUMaxStack
 		}
 	}
-	if before := r.session.Recordings; r.command.pieces && len(before) > 0 {
+	if before := r.session.Recordings; r.Counters.StartsLate && len(before) > 0 {
 		r.Counters.Resume(&before[len(before)-1].Counters)
 	}
+}
+
+// hasTimestamp reports whether a path ends as those of "perf record --switch-output" do.
+func hasTimestamp(path string) bool {
+	ext := filepath.Ext(path)
+	return len(ext) == len(".2006010215040500") && strings.Trim(ext, ".0123456789") == ""
 }
 
 // NewWalker returns a walker for the recording's samples.
