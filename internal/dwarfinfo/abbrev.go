@@ -129,6 +129,9 @@ func (t *abbrevTable) readAbbrev(c *cursor.Cursor) abbrev {
 			return a
 		}
 		s := step{skip: a.tail, form: form, size: int8(t.encoding.size(form)), field: fieldOf(attribute)}
+		if (s.field == fieldDeclFile || s.field == fieldDeclColumn) && !isLabelled(a.tag) {
+			s.field = unused // most entries have these two
+		}
 		if form == formImplicitConst {
 			s.constant = uint64(c.SLEB())
 		}

@@ -89,6 +89,8 @@ func FuzzLookup(f *testing.F) {
 	for _, s := range []struct{ script, companion string }{
 		{"gcc -gdwarf-4 -flto" + inC, "out"},
 		{"gcc" + inC + dwz, "alt"},
+		{"g++" + lambdas, "out"},
+		{"clang++" + lambdas, "out"},
 		{"clang -O2 -g -gdwarf-5 -gsplit-dwarf -c first.c second.c; clang -o out first.o second.o; llvm-dwp -e out -o out.dwp", "out.dwp"},
 	} {
 		binary := build(f, s.script)
@@ -96,7 +98,7 @@ func FuzzLookup(f *testing.F) {
 		subjects = append(subjects, subject{readFile(f, binary), readFile(f, companion), functionAddresses(f, binary, 2000)})
 	}
 	for i := range 600 {
-		f.Add(uint8(i), uint8(i/3), uint16(i*i/97), []byte{byte(i * 37), 0xff}[:1+i%2])
+		f.Add(uint8(i), uint8(i/len(subjects)), uint16(i*i/97), []byte{byte(i * 37), 0xff}[:1+i%2])
 	}
 	f.Fuzz(func(t *testing.T, which, section uint8, offset uint16, patch []byte) {
 		s := subjects[int(which)%len(subjects)]

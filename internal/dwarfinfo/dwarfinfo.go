@@ -102,6 +102,7 @@ func (d *Data) Warm() {
 // distinct: innermost first, nil if nothing is known, and one frame with no
 // name if only a line is. Without inlines there is one frame, the physical
 // function, with the line in that function. The result does not depend on jobs.
+// Addresses can share their frames, so these must not be changed.
 func (d *Data) Lookup(addrs []uint64, inlines bool, jobs int) [][]Frame {
 	frames := make([][]Frame, len(addrs))
 	if d == nil || len(addrs) == 0 {

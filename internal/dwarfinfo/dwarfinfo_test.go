@@ -16,9 +16,10 @@ var (
 )
 
 const (
-	inC = " -O2 -g -o out first.c second.c"
-	cxx = " -O2 -g -o out scopes.cc"
-	gc  = " -ffunction-sections -Wl,--gc-sections"
+	inC     = " -O2 -g -o out first.c second.c"
+	cxx     = " -O2 -g -o out scopes.cc"
+	lambdas = " -O2 -g -o out lambdas.cc"
+	gc      = " -ffunction-sections -Wl,--gc-sections"
 	// Cross builds need no C library this way.
 	bare = " -nostdlib -Wl,-e,main"
 	// llvm-symbolizer 14 reads no alternate file and misreads range lists of split
@@ -55,6 +56,8 @@ func TestAgreesWithLLVM(t *testing.T) {
 		"partial aranges": "clang -O2 -g -c second.c; gcc -O2 -g -o out first.c second.o",
 		"g++":             "g++" + cxx,
 		"g++ split types": "g++ -gsplit-dwarf -fdebug-types-section" + cxx + "; g++" + cxx + " -o reference",
+		"g++ lambdas":     "g++" + lambdas,
+		"clang++ lambdas": "clang++" + lambdas,
 		"clang++":         "clang++" + cxx,
 		"rustc":           "rustc -O -g -o out words.rs",
 	} {

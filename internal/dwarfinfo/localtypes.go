@@ -31,6 +31,9 @@ func isClass(tag uint16) bool {
 	return tag == tagClassType || tag == tagStructureType || tag == tagUnionType
 }
 
+// isLabelled reports whether labels depend on where in the source entries with a tag are.
+func isLabelled(tag uint16) bool { return isClass(tag) || tag == tagVariable || tag == tagMember }
+
 // label returns the label of the class at r.
 func (n *namer) label(r reference) label {
 	if l, ok := n.labels[r]; ok {

@@ -159,7 +159,8 @@ func agrees(got, want []Frame) bool {
 	}
 	for i, g := range got {
 		w := want[i]
-		g.Numbered, g.Nth = "", 0 // llvm-symbolizer has neither
+		g.Numbered, g.Nth = "", 0                 // llvm-symbolizer has neither
+		g.Name = strings.TrimSuffix(g.Name, "#2") // of a second local class
 		if g.LinkageName == "" && strings.HasSuffix(g.Name, "::"+w.Name) {
 			g.Name = w.Name
 		}

@@ -24,21 +24,34 @@ func (q *query) find(half int) {
 	}
 }
 
+// repeats reports whether the i-th address has the same frames as the one before it.
+func (q *query) repeats(i int) bool {
+	return i > 0 && q.innermost[i] == q.innermost[i-1] && q.positions[i] == q.positions[i-1]
+}
+
 // makeFrames puts the query's results in their places in all.
 func (q *query) makeFrames(all [][]Frame, inlines bool) {
 	if q.positions == nil || q.innermost == nil {
 		return
 	}
-	count := len(q.addrs)
-	for _, i := range q.innermost {
-		if inlines && i != noCall {
-			count += int(q.calls[i].depth)
+	count := 0
+	for i, innermost := range q.innermost {
+		switch {
+		case q.repeats(i):
+		case inlines && innermost != noCall:
+			count += 1 + int(q.calls[innermost].depth)
+		default:
+			count++
 		}
 	}
 	frames := make([]Frame, 0, count)
 	names := newNamer(q.unit)
 	functions := make([]*function, len(q.calls))
 	for i, index := range q.indexes {
+		if q.repeats(i) {
+			all[index] = all[q.indexes[i-1]]
+			continue
+		}
 		start, at := len(frames), q.positions[i]
 		for next := q.innermost[i]; next != noCall; {
 			c := &q.calls[next]

@@ -141,7 +141,8 @@ func (n *namer) fromBinary(b *module.Binary, addrs []uint64) {
 
 	var (
 		function module.Function
-		name     functionKey // of function
+		name     functionKey       // of function
+		previous []dwarfinfo.Frame // the last location's calls, if it is in function too
 	)
 	for i, addr := range addrs {
 		calls := frames[i]
@@ -153,16 +154,20 @@ func (n *namer) fromBinary(b *module.Binary, addrs []uint64) {
 			for _, f := range calls {
 				n.add(i, functionKey{name: goName(&f), file: f.File, startLine: int32(f.StartLine), spelling: goSymbol}, f.Line)
 			}
+			previous = nil
 			continue
 		}
 		if addr < function.Start || addr >= function.End {
 			function, _ = b.Function(addr)
 			name = n.symbolKey(&function)
+			previous = nil
 		}
 		if len(calls) == 0 || function.Stub {
 			calls = []dwarfinfo.Frame{{}}
 		}
-		for j := range calls {
+		shared := sharedCallers(calls, previous)
+		sharedLines := n.Lines[len(n.Lines)-shared:]
+		for j := range calls[:len(calls)-shared] {
 			// The symbol is the name that other tools show, and that callers use.
 			f := &calls[j]
 			key := debugKey(f)
@@ -178,7 +183,27 @@ func (n *namer) fromBinary(b *module.Binary, addrs []uint64) {
 			key.file, key.startLine = f.File, int32(f.StartLine)
 			n.add(i, key, f.Line)
 		}
+		for j, f := range calls[len(calls)-shared:] {
+			n.addLine(i, sharedLines[j].Function, f.Line)
+			n.unnamed[i] = n.unnamed[i-1]
+		}
+		previous = calls
 	}
+}
+
+// sharedCallers returns how many of the outermost frames of a and b are of the same
+// functions. Neighbours share most, and comparing names is quicker than hashing them.
+func sharedCallers(a, b []dwarfinfo.Frame) int {
+	shared := 0
+	for shared < min(len(a), len(b)) {
+		x, y := a[len(a)-1-shared], b[len(b)-1-shared]
+		x.Line = y.Line
+		if x != y {
+			break
+		}
+		shared++
+	}
+	return shared
 }
 
 // fromJIT looks names up in parallel and a block at a time, since a runtime can have one for each location.
