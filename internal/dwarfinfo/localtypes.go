@@ -54,7 +54,7 @@ func (n *namer) labelClasses(scope reference, isFunction bool) {
 		return
 	}
 	n.labelled[scope] = true
-	all := n.declarations(scope, isFunction, 0)
+	all := n.declarations(scope, uint64(len(scope.unit.data)), isFunction, 0)
 	slices.SortStableFunc(all, func(a, b declared) int {
 		return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.line, b.line), cmp.Compare(a.column, b.column))
 	})
@@ -87,13 +87,16 @@ func (n *namer) labelClasses(scope reference, isFunction bool) {
 
 // declarations returns a function's classes, or another scope's unnamed classes and variables.
 // Variables come first, since clang gives no columns and a lambda follows the variable that it initializes.
-func (n *namer) declarations(scope reference, isFunction bool, depth int) []declared {
+func (n *namer) declarations(scope reference, end uint64, isFunction bool, depth int) []declared {
 	u := scope.unit
 	var variables, classes []declared
 	for child, e := range u.children(scope.pos) {
+		if child.end > end {
+			break // blocks that overlap, as damaged ones can, would double the work at each level
+		}
 		switch {
 		case child.tag == tagLexicalBlock && depth < maxQualifiers:
-			classes = append(classes, n.declarations(reference{u, child.start}, isFunction, depth+1)...)
+			classes = append(classes, n.declarations(reference{u, child.start}, child.end, isFunction, depth+1)...)
 		case isClass(child.tag) && e.has(fieldDeclLine) && (isFunction || !e.has(fieldName)):
 			classes = append(classes, u.declared(child, e))
 		case !isFunction && (child.tag == tagVariable || child.tag == tagMember):
