@@ -58,7 +58,12 @@ func remedy(s *session.Session, end frame.End, m *module.Module) string {
 	case end == frame.NoUnwindInfo && m != nil && m.Binary() != nil && m.Binary().DebugFile() == nil && isSystem(m):
 		return "install its debug package, which may have .debug_frame, or guess with --scan"
 	case end == frame.NoFramePointer && m != nil && m.IsJIT():
+		if m.Kind == module.JIT && m.IsJVM() {
+			return "no option helps: a few of the JVM's stubs, as for hashes, use the register for other things"
+		}
 		return "have the runtime keep frame pointers"
+	case end == frame.JavaNoChain && size == 0:
+		return remedies[end] + "; where nothing shows that it has that, convert while it runs or record with --call-graph dwarf"
 	case end == frame.NoFramePointer && size == 0:
 		return "build it with -fno-omit-frame-pointer, or record with --call-graph dwarf"
 	case end == frame.NoCallGraph && s.Method == walk.Tables && size == 0:
@@ -74,7 +79,7 @@ var remedies = [frame.NumEnds]string{
 	frame.NoUnwindInfo:   "build it with -fasynchronous-unwind-tables, or guess with --scan",
 	frame.NoFramePointer: "build it with -fno-omit-frame-pointer",
 	frame.GoSystemStack:  "the goroutine's stack is elsewhere: --call-graph fp crosses to it, except from stack growth",
-	frame.JavaNoChain:    "run java with -XX:+PreserveFramePointer, best on perf's own command line",
+	frame.JavaNoChain:    "run java with -XX:+PreserveFramePointer",
 	frame.OtherStack:     "the interrupted stack is not in the copy: --call-graph fp crosses to it",
 	frame.Corrupt:        "a few are normal inside sigreturn; for more, see perfunwind inspect --sample",
 	frame.Unmapped:       "a few are normal during exec; more mean that perf lost records or could not read /proc/PID/maps",
@@ -117,7 +122,7 @@ func namesRemedy(m *module.Module) string {
 	case m.Kind.IsKernel():
 		return withRejected(m, "give the recorded kernel's symbols with --kallsyms or --vmlinux")
 	case m.Kind == module.JIT:
-		return withRejected(m, "have the runtime write /tmp/perf-PID.map or a jitdump file")
+		return jitRemedy(m)
 	case m.Binary() == nil:
 		return missingRemedy(m)
 	case m.IsLibc():
@@ -126,4 +131,28 @@ func namesRemedy(m *module.Module) string {
 		return cmp.Or(rejected(m), "install its debug package, or set DEBUGINFOD_URLS")
 	}
 	return withRejected(m, "keep its symbols, or give its debug file with --debug-dir")
+}
+
+func jitRemedy(m *module.Module) string {
+	switch names := m.JITNames(); {
+	case !names.Found && rejected(m) != "":
+		return rejected(m) + "; copy this run's file into the recording's folder, or one given with --debug-dir"
+	case !names.Found && m.IsJVM():
+		return "have java write /tmp/perf-PID.map: run jcmd PID Compiler.perfmap, or use -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
+	case !names.Found:
+		return "have the runtime write /tmp/perf-PID.map or a jitdump file"
+	case !names.Reused && m.IsJVM():
+		return "the map lacks code that was freed, or compiled after it was written: write it after recording, with -XX:-MethodFlushing"
+	case !names.Reused:
+		return "the runtime's file does not list this code: convert once the runtime has written all of it"
+	case names.Stream:
+		return "several functions had these addresses, and the jitdump was not yet whole: record to a file with -k 1, and convert that"
+	case names.Dump && !names.Timed:
+		return "several functions had these addresses: record with -k 1, so that the jitdump's times tell them apart"
+	case names.Dump:
+		return "the jitdump lists no code there at that time: convert once the runtime has written all of it"
+	case names.Timed:
+		return "several functions had these addresses, and a map has no times: have the runtime write a jitdump (node --perf-prof)"
+	}
+	return "several functions had these addresses, and a map has no times: record with -k 1 and a jitdump (node --perf-prof)"
 }

@@ -1,13 +1,17 @@
 package jit
 
 import (
-	"bytes"
 	"math"
 	"slices"
+	"time"
 )
 
 // A Dump is a jitdump file: the code that a runtime placed at each address over time.
 type Dump struct {
+	PID     int32     // as the process knew itself
+	Created time.Time // zero unless the runtime is V8, which alone gives the date
+	Cycles  bool      // its times were cycle counts
+
 	codes    []Code   // in order of arrival
 	arrivals []uint64 // when each was loaded or moved
 	index    index
@@ -42,7 +46,7 @@ func (d *Dump) Code(index int) *Code {
 // Find returns the code that was at addr at a time. It does not allocate.
 //
 // A time of 0 says that the sample's clock is not the dump's. The answer is
-// then the last code at addr, provided that all code there had the same name.
+// then the last code at addr, provided that all code there was of one function.
 func (d *Dump) Find(addr, time uint64) (*Code, bool) {
 	if time == 0 || d.last == 0 {
 		return d.findUntimed(addr)
@@ -60,14 +64,19 @@ func (d *Dump) Find(addr, time uint64) (*Code, bool) {
 
 func (d *Dump) findUntimed(addr uint64) (*Code, bool) {
 	i := d.index.last(addr, len(d.codes))
-	if i < 0 {
+	if i < 0 || !d.index.agree(addr, 0, i, func(i int) []byte { return d.codes[i].name }) {
 		return nil, false
 	}
-	code := &d.codes[i]
-	for i = d.index.last(addr, i); i >= 0; i = d.index.last(addr, i) {
-		if !bytes.Equal(d.codes[i].name, code.name) {
-			return nil, false
-		}
+	return &d.codes[i], true
+}
+
+// Holds reports whether any code was ever at addr.
+func (d *Dump) Holds(addr uint64) bool { return d.index.last(addr, len(d.codes)) >= 0 }
+
+// Span returns the times of the first code and of the last record, or zeros if they are not known.
+func (d *Dump) Span() (first, last uint64) {
+	if d.last == 0 || len(d.arrivals) == 0 {
+		return 0, 0
 	}
-	return code, true
+	return d.arrivals[0], d.last
 }

@@ -6,6 +6,7 @@
 package jit
 
 import (
+	"bytes"
 	"math/bits"
 	"slices"
 )
@@ -86,4 +87,14 @@ func (x *index) last(addr uint64, limit int) int {
 		}
 	}
 	return int(best)
+}
+
+// agree reports whether the spans from first to last that hold addr are all of the same function as it.
+func (x *index) agree(addr uint64, first, last int, name func(int) []byte) bool {
+	for i := x.last(addr, last); i >= first; i = x.last(addr, i) {
+		if a, b := name(i), name(last); !bytes.Equal(a, b) && Name(string(a)) != Name(string(b)) {
+			return false
+		}
+	}
+	return true
 }

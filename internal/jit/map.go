@@ -47,14 +47,23 @@ func ParseMap(data []byte) *Map {
 	return m
 }
 
-// Find returns the name and start of the last entry that holds addr.
+// Find returns the name and start of the function at addr. A map does not say when each
+// entry held, so there is none where entries of different functions overlap.
 func (m *Map) Find(addr uint64) (name string, start uint64, ok bool) {
 	i := m.index.last(addr, len(m.nameAt))
 	if i < 0 {
 		return "", 0, false
 	}
-	return string(bytes.TrimRight(m.lineFrom(m.nameAt[i]), " \t\r")), m.index.spans[i].start, true
+	if !m.index.agree(addr, 0, i, m.name) {
+		return "", 0, false
+	}
+	return string(m.name(i)), m.index.spans[i].start, true
 }
+
+// Holds reports whether any entry holds addr.
+func (m *Map) Holds(addr uint64) bool { return m.index.last(addr, len(m.nameAt)) >= 0 }
+
+func (m *Map) name(i int) []byte { return bytes.TrimRight(m.lineFrom(m.nameAt[i]), " \t\r") }
 
 // Err describes the lines that could not be read, or is nil.
 func (m *Map) Err() error {

@@ -36,3 +36,9 @@ func cutV8Tier(raw string) (mark byte, name string, ok bool) {
 	// A quote marks code specialized for one closure.
 	return name[0], strings.TrimPrefix(name[1:], "'"), true
 }
+
+// IsV8 reports whether a name is that of a function that V8 compiled.
+func IsV8(raw string) bool {
+	_, _, ok := cutV8Tier(raw)
+	return ok
+}

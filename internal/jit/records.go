@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/perfunwind/perfunwind/internal/cursor"
 )
@@ -45,7 +46,7 @@ func ParseDump(data []byte, cycles func(uint64) (uint64, bool)) (*Dump, error) {
 	headerSize := c.U32()
 	c.U32() // machine
 	fromV8 := c.U32() == v8Padding
-	c.Skip(4 + 8) // pid, time
+	pid, created := int32(c.U32()), c.U64()
 	flags := c.U64()
 	c.Seek(uint64(max(headerSize, dumpHeaderSize)))
 	switch {
@@ -62,8 +63,11 @@ func ParseDump(data []byte, cycles func(uint64) (uint64, bool)) (*Dump, error) {
 	if !slices.IsSortedFunc(events, byTime) { // threads read the clock before they queue to write
 		slices.SortStableFunc(events, byTime)
 	}
-	d := &Dump{last: last}
-	if flags&flagArchTimestamp != 0 {
+	d := &Dump{PID: pid, Cycles: flags&flagArchTimestamp != 0, last: last}
+	if date := time.UnixMicro(int64(created)); fromV8 && date.Year() > 2010 && date.Year() < 2200 {
+		d.Created = date
+	}
+	if d.Cycles {
 		d.convertTimes(events, cycles)
 	}
 	d.replay(data, events)

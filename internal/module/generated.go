@@ -4,14 +4,21 @@ import (
 	"bytes"
 	"path"
 	"strings"
+	"sync"
 
+	"github.com/perfunwind/perfunwind/internal/jit"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
 
-// JIT returns a new module for a process's anonymous code, with the path of its jitdump file or "".
-func (r *Recording) JIT(pid int32, dumpPath string) *Module {
-	m := &Module{Kind: JIT, Path: "[jit]", rec: r, pid: pid}
-	m.jit = newJITFiles(m, dumpPath)
+// JIT returns a new module for a process's anonymous code. dump is the mapping of its jitdump file, or nil.
+func (r *Recording) JIT(p *Process, dump *perfdata.Mmap) *Module {
+	m := &Module{Kind: JIT, Path: "[jit]", rec: r, pid: p.PID}
+	m.jit = newJITFiles(m, p)
+	if dump != nil {
+		m.jit.dumpPath, m.jit.announced = string(dump.Path), dump.Time
+		m.jit.dump = sync.OnceValue(func() *jit.Dump { return m.loadDump(false) })
+		m.jit.finalDump = sync.OnceValue(func() *jit.Dump { return m.loadDump(true) })
+	}
 	return r.set.add(m)
 }
 
@@ -21,6 +28,9 @@ func IsJITDump(m *perfdata.Mmap) bool {
 }
 
 // KernelCode returns the module of a BPF program or other code that the kernel made.
+// All loads of one program share it, wherever they lie.
 func (r *Recording) KernelCode(k *perfdata.Ksymbol) *Module {
-	return r.set.add(&Module{Kind: KernelCode, Path: k.Name, rec: r, Start: k.Start, End: k.Start + k.Length})
+	return r.set.shared(key{path: k.Name, id: "made by the kernel"}, func() *Module {
+		return &Module{Kind: KernelCode, Path: k.Name, rec: r, Start: k.Start, End: k.Start + k.Length}
+	})
 }

@@ -1,13 +1,14 @@
 package module
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
-	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/perfunwind/perfunwind/internal/insn"
 	"github.com/perfunwind/perfunwind/internal/jit"
@@ -16,86 +17,143 @@ import (
 )
 
 // jitFiles is what a runtime wrote about a process's code.
+//
+// Each file is looked for twice. The walk needs it before the process is known to have ended,
+// and in a stream before it is whole. Names come only from what the second search finds.
 type jitFiles struct {
-	dump    func() *jit.Dump // nil if the process announced none
-	perfMap func() *jit.Map
-	cycles  bool // the dump's times are cycle counts, and so on the recording's clock
+	process   *Process
+	dumpPath  string
+	announced uint64 // when the process mapped its dump, or 0
+
+	dump, finalDump   func() *jit.Dump // nil if the process announced none
+	perfMap, finalMap func() *jit.Map
+	history           func() *jit.History // of finalMap, or nil
+	mapInfo, dumpInfo fs.FileInfo         // of the first search's files
+	reused            atomic.Bool         // an address went unnamed because several functions had it
+	named             atomic.Bool         // there is a file of names
 }
 
-func newJITFiles(m *Module, dumpPath string) *jitFiles {
-	files := &jitFiles{perfMap: sync.OnceValue(m.loadPerfMap)}
-	if dumpPath != "" {
-		files.dump = sync.OnceValue(func() (dump *jit.Dump) {
-			m.Guard(func() { dump = m.loadDump(dumpPath) })
-			return dump
-		})
-	}
+func newJITFiles(m *Module, p *Process) *jitFiles {
+	files := &jitFiles{process: p}
+	files.perfMap = sync.OnceValue(func() *jit.Map { return m.loadMap(false) })
+	files.finalMap = sync.OnceValue(func() *jit.Map { return m.loadMap(true) })
+	files.history = sync.OnceValue(func() (h *jit.History) {
+		m.Guard(func() { h = files.finalMap().History() })
+		return h
+	})
 	return files
 }
 
-// readJITFile returns a file that the process wrote, from where it did or from beside the recording.
-func (m *Module) readJITFile(name, inNamespace string) (data []byte, found string) {
-	r, s := m.rec, m.rec.set
-	var paths []string
-	if r.isLocal() {
-		paths = append(paths, under(fmt.Sprintf("/proc/%d/root", m.pid), inNamespace))
+// searchJIT runs one of the two searches. Only the final one has its notes kept.
+func (m *Module) searchJIT(final bool, run func(*jitSearch)) {
+	s := &jitSearch{rec: m.rec, process: m.jit.process}
+	if final {
+		s.ended = s.process.Ended
 	}
-	if s.search.SymFS != "" || !r.isForeign() {
-		paths = append(paths, s.recorded(name))
+	if s.ended == 0 {
+		s.now = m.rec.running(s.process)
 	}
-	for _, dir := range append([]string{r.dir}, s.search.DebugDirs...) {
-		if dir != "" {
-			paths = append(paths, under(dir, path.Base(name)))
+	m.Guard(func() { run(s) })
+	for _, note := range s.notes {
+		if final {
+			m.Note(note.Trouble, note.Detail)
 		}
 	}
-	for _, path := range paths {
-		view, err := mmap.Open(path)
-		if err == nil {
-			s.onClose(view.Close)
-			return view.Data, path
-		}
-		if !errors.Is(err, fs.ErrNotExist) && !strings.HasPrefix(path, "/proc/") {
-			m.Note(Rejected, err.Error())
-		}
-	}
-	return nil, ""
 }
 
-func (m *Module) loadPerfMap() *jit.Map {
-	// A process in a container names the file by the id that it has in there.
-	pid := fmt.Sprint(m.pid)
-	inner := pid
-	if m.rec.isLocal() {
-		status, _ := os.ReadFile("/proc/" + pid + "/status")
-		for line := range strings.Lines(string(status)) {
-			if ids := strings.Fields(line); len(ids) > 1 && ids[0] == "NSpid:" {
-				inner = ids[len(ids)-1]
+func isUnchanged(old, now fs.FileInfo) bool {
+	return os.SameFile(old, now) && old.Size() == now.Size() && old.ModTime().Equal(now.ModTime())
+}
+
+// noNames is the map of a process that has none.
+var noNames = jit.ParseMap(nil)
+
+func (m *Module) loadMap(final bool) *jit.Map {
+	names := noNames
+	m.searchJIT(final, func(s *jitSearch) {
+		// A process in a container names the file by the id that it has in there.
+		pid := fmt.Sprint(m.pid)
+		s.first("/tmp/perf-"+pid+".map", "/tmp/perf-"+cmp.Or(s.now.innerPID, pid)+".map", func(file *mmap.File, place jitPlace) error {
+			if !final {
+				names = jit.ParseMap(file.Data)
+				m.jit.mapInfo = file.Info
+				return nil
 			}
-		}
-	}
-	data, path := m.readJITFile("/tmp/perf-"+pid+".map", "/tmp/perf-"+inner+".map")
-	names := jit.ParseMap(data)
-	if err := names.Err(); err != nil {
-		m.Note(Damaged, fmt.Sprintf("%s: %v", path, err))
-	}
+			names = m.jit.perfMap()
+			if !isUnchanged(m.jit.mapInfo, file.Info) {
+				names = jit.ParseMap(file.Data)
+			}
+			if err := names.Err(); err != nil {
+				s.notes = append(s.notes, Note{Damaged, fmt.Sprintf("%s: %v", place, err)})
+			}
+			m.jit.named.Store(true)
+			return nil
+		})
+	})
 	return names
 }
 
-func (m *Module) loadDump(name string) *jit.Dump {
-	data, path := m.readJITFile(name, name)
-	if path == "" {
-		m.Note(Rejected, name+" was not found")
-		return nil
-	}
-	dump, err := jit.ParseDump(data, func(cycles uint64) (uint64, bool) {
-		m.jit.cycles = true
-		return m.rec.clock.Time(cycles)
+func (m *Module) loadDump(final bool) (found *jit.Dump) {
+	files := m.jit
+	m.searchJIT(final, func(s *jitSearch) {
+		s.first(files.dumpPath, files.dumpPath, func(file *mmap.File, _ jitPlace) error {
+			var dump *jit.Dump
+			// A finished recording is older than whatever the dump has gained.
+			if final && files.dump() != nil && os.SameFile(files.dumpInfo, file.Info) &&
+				(!m.rec.written.IsZero() || isUnchanged(files.dumpInfo, file.Info)) {
+				dump = files.dump()
+			} else {
+				var err error
+				dump, err = jit.ParseDump(file.Data, m.rec.clock.Time)
+				if err != nil {
+					return err
+				}
+			}
+			if err := s.checkDump(dump, file.Info, files); err != nil {
+				return err
+			}
+			found = dump
+			if final {
+				files.named.Store(true)
+			} else {
+				files.dumpInfo = file.Info
+			}
+			return nil
+		})
+		if found == nil && len(s.notes) == 0 {
+			s.notes = append(s.notes, Note{Rejected, files.dumpPath + " was not found"})
+		}
 	})
-	if err != nil {
-		m.Note(Damaged, fmt.Sprintf("%s: %v", path, err))
-	}
-	return dump
+	return found
 }
+
+// checkDump says why a jitdump's contents are not those of the process.
+func (s *jitSearch) checkDump(dump *jit.Dump, info fs.FileInfo, files *jitFiles) error {
+	p := s.process
+	if dump.PID != 0 && dump.PID != p.PID && path.Base(files.dumpPath) != fmt.Sprintf("jit-%d.dump", dump.PID) {
+		return fmt.Errorf("it is that of process %d", dump.PID)
+	}
+	const slack = 10e6 // nanoseconds
+	first, last := dump.Span()
+	var other bool
+	switch timed := dump.Cycles || isMonotonic(s.rec.reader.Events[0], files.announced); {
+	case timed && last != 0:
+		other = last+slack < p.Began || s.ended != 0 && first > s.ended+slack
+	case !dump.Created.IsZero():
+		other = s.isBefore(dump.Created) || s.isAfter(dump.Created)
+	default:
+		// Its own times say nothing, so only a copy may be newer than the process.
+		original, err := os.Stat(files.dumpPath)
+		other = err == nil && s.rec.isLocal() && os.SameFile(original, info) && s.isAfter(info.ModTime())
+	}
+	if other {
+		return errors.New("its times are those of another run")
+	}
+	return nil
+}
+
+// isMonotonic reports whether a record's time is on the clock of jitdumps, and not perf's own or the calendar's.
+func isMonotonic(e *perfdata.Event, time uint64) bool { return e.NamedClock && time < 1<<60 }
 
 // An offset with inDump set stands for a position in one piece of a jitdump's
 // code, whose index is in the upper half. Any other is an address.
@@ -107,7 +165,7 @@ func (m *Module) JITOffset(addr uint64, sample *perfdata.Record) (uint64, bool) 
 		return 0, false
 	}
 	var time uint64
-	if m.jit.cycles || sample.Event.NamedClock {
+	if m.jit.dump().Cycles || isMonotonic(sample.Event, sample.Time) {
 		time = sample.Time
 	}
 	code, ok := m.jit.dump().Find(addr, time)
@@ -150,13 +208,79 @@ func (m *Module) JITCode(offset uint64) (code insn.Code, start, end, addr uint64
 	return insn.Code{Arch: m.rec.arch, Read: read}, c.Start, c.Start + c.Size, addr, true
 }
 
-// JITName returns the runtime's name for the code at an offset, or "", and its source position if known.
-func (m *Module) JITName(offset uint64) (name, file string, line int) {
-	code, addr := m.dumped(offset)
-	if code == nil {
-		name, _, _ = m.jit.perfMap().Find(addr)
-		return name, "", 0
+// JITLabel returns what a function at an offset calls itself, and whether the offset is its start.
+// It serves the walk, and is no name to show.
+func (m *Module) JITLabel(offset uint64) (label string, atStart bool) {
+	if m.Kind != JIT {
+		return "", false
 	}
-	file, line = code.Line(addr)
-	return code.Name(), file, line
+	m.Guard(func() {
+		if code, addr := m.dumped(offset); code != nil {
+			label, atStart = code.Name(), addr == code.Start
+		} else if name, start, ok := m.jit.perfMap().Find(addr); ok {
+			label, atStart = name, addr == start
+		}
+	})
+	return label, atStart
 }
+
+// JITName returns the runtime's name for the code at an offset, or "", and its source position if known.
+// The recording must have been read.
+func (m *Module) JITName(offset uint64) (name, file string, line int) {
+	files := m.jit
+	code, addr := m.dumped(offset)
+	if files.dump != nil {
+		dump := files.finalDump()
+		if dump != files.dump() {
+			code = nil
+			if dump != nil {
+				code, _ = dump.Find(addr, 0)
+			}
+		}
+		if code != nil {
+			file, line = code.Line(addr)
+			return code.Name(), file, line
+		}
+		if dump != nil && dump.Holds(addr) {
+			files.reused.Store(true)
+		}
+	}
+	name, _, ok := files.finalMap().Find(addr)
+	if !ok && files.history() != nil {
+		name, ok = files.history().Find(addr)
+	}
+	if !ok && files.finalMap().Holds(addr) {
+		files.reused.Store(true)
+	}
+	return name, "", 0
+}
+
+// HasOrderedMap reports whether SawTogether can help to name a JIT module's code. The recording must have been read.
+func (m *Module) HasOrderedMap() bool { return m.jit.dump == nil && m.jit.history() != nil }
+
+// SawTogether takes the offsets that a sample is the first to have. Samples must come in order.
+func (m *Module) SawTogether(offsets []uint64) { m.jit.history().Saw(offsets) }
+
+// Origin returns the recording and the process of a JIT module.
+func (m *Module) Origin() (*Recording, *Process) { return m.rec, m.jit.process }
+
+// JITNames says what naming a JIT module found.
+type JITNames struct {
+	Found  bool // a map or a jitdump is in use
+	Dump   bool // the process announced a jitdump
+	Timed  bool // the recording is on the jitdump's clock
+	Stream bool // the jitdump was still being written while the recording was read
+	Reused bool // an address has no name because several functions had it
+}
+
+// JITNames returns what naming the module's frames found.
+func (m *Module) JITNames() JITNames {
+	files := m.jit
+	names := JITNames{Found: files.named.Load(), Dump: files.dump != nil, Reused: files.reused.Load()}
+	names.Timed = isMonotonic(m.rec.reader.Events[0], files.announced)
+	names.Stream = names.Dump && m.rec.written.IsZero() && files.finalDump() != files.dump()
+	return names
+}
+
+// IsJVM reports whether a JIT module is a JVM's. The recording must have been read.
+func (m *Module) IsJVM() bool { return m.jit.process.Java }

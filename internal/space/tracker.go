@@ -61,6 +61,9 @@ type Kernel struct {
 
 // A Tracker applies a recording's records, in time order, to its processes.
 type Tracker struct {
+	// Recorder is the user who owns the recording, or module.NoUser.
+	Recorder int
+
 	modules   *module.Recording
 	numbers   *Threads
 	kernel    *Kernel
@@ -70,13 +73,10 @@ type Tracker struct {
 	largest   int   // the most mappings that any Map has had
 }
 
-type process struct {
-	space *Space
-}
-
 type task struct {
 	thread   *Thread
 	numbered bool // which it is only once it has a sample
+	exited   bool
 	process  *process
 }
 
@@ -85,7 +85,7 @@ var empty = &Space{AddressMask: math.MaxUint32}
 // NewTracker returns a tracker that takes its modules from a recording.
 func NewTracker(modules *module.Recording, numbers *Threads, unknownKernel *module.Module) *Tracker {
 	return &Tracker{
-		modules: modules, numbers: numbers, kernel: &Kernel{Fallback: unknownKernel},
+		Recorder: module.NoUser, modules: modules, numbers: numbers, kernel: &Kernel{Fallback: unknownKernel},
 		processes: map[int32]*process{}, threads: map[int32]*task{},
 	}
 }
@@ -102,6 +102,9 @@ func (t *Tracker) Thread(pid, tid int32) (*Thread, *Space) {
 	}
 	if !task.numbered {
 		task.thread, task.numbered = t.numbers.intern(*task.thread), true
+	}
+	if task.process.inherits {
+		t.ownJIT(task.process, pid, nil)
 	}
 	return task.thread, task.process.space
 }
@@ -130,7 +133,11 @@ func (t *Tracker) task(pid, tid int32) *task {
 func unnamed(tid int32) string { return ":" + strconv.Itoa(int(tid)) }
 
 func (t *Tracker) setTask(thread Thread) *task {
+	if old := t.threads[thread.TID]; old != nil {
+		old.leave()
+	}
 	t.last = &task{thread: &thread, process: t.process(thread.PID)}
+	t.last.process.threads++
 	t.threads[thread.TID] = t.last
 	return t.last
 }
@@ -139,6 +146,7 @@ func (t *Tracker) setTask(thread Thread) *task {
 // otherwise, and has no more thread ids than this.
 const (
 	maxMappings = 1 << 19
+	maxKernel   = 1 << 21
 	maxModules  = 1 << 19
 	maxThreads  = 1 << 22
 )
@@ -148,6 +156,8 @@ func (t *Tracker) Err() error {
 	switch {
 	case t.largest > maxMappings:
 		return fmt.Errorf("a process has more than %d executable mappings, which is the limit", maxMappings)
+	case t.kernel.Map.Len() > maxKernel:
+		return fmt.Errorf("the kernel has more than %d modules and BPF programs at once, which is the limit", maxKernel)
 	case t.modules.Len() > maxModules:
 		return fmt.Errorf("more than %d different binaries are mapped, which is the limit", maxModules)
 	case max(len(t.threads), len(t.processes)) > maxThreads:
@@ -158,8 +168,8 @@ func (t *Tracker) Err() error {
 
 // Apply takes in a record. It ignores those that change no thread or mapping, and damaged ones.
 //
-// An exit changes nothing: the kernel still takes samples of a task after it,
-// other threads may live on, and a fork replaces whatever had the new id.
+// An exit leaves the mappings, since the kernel still takes samples of a task after it.
+// A fork replaces whatever had the new id.
 func (t *Tracker) Apply(r *perfdata.Record) {
 	if r.Mode().IsGuest() {
 		return
@@ -173,13 +183,15 @@ func (t *Tracker) Apply(r *perfdata.Record) {
 		}
 	case perfdata.RecordComm:
 		if c, ok := r.Comm(); ok {
-			if task := t.setTask(Thread{PID: c.PID, TID: c.TID, Comm: c.Name}); c.Exec {
-				task.process.space = empty
-			}
+			t.comm(c, r.Time)
 		}
 	case perfdata.RecordFork:
 		if fork, ok := r.Task(); ok {
-			t.fork(fork)
+			t.fork(fork, r.Time)
+		}
+	case perfdata.RecordExit:
+		if exit, ok := r.Task(); ok {
+			t.exit(exit, r.Time)
 		}
 	case perfdata.RecordKsymbol:
 		if k, ok := r.Ksymbol(); ok && k.Removed {
@@ -188,27 +200,6 @@ func (t *Tracker) Apply(r *perfdata.Record) {
 			t.setKernel(t.kernel.Map.With(Mapping{Start: k.Start, End: k.Start + k.Length, Module: t.modules.KernelCode(&k)}))
 		}
 	}
-}
-
-func (t *Tracker) fork(fork perfdata.Task) {
-	parent := t.task(fork.ParentPID, fork.ParentTID)
-	if fork.PID != fork.ParentPID && fork.PID == fork.TID {
-		child := &process{space: empty}
-		if !fork.Synthetic {
-			child.space = parent.process.space
-		}
-		if child.space.JIT != nil {
-			own := *child.space
-			own.JIT = t.modules.JIT(fork.PID, "")
-			child.space = &own
-		}
-		t.processes[fork.PID] = child
-	}
-	comm := parent.thread.Comm
-	if comm == unnamed(fork.ParentTID) {
-		comm = unnamed(fork.TID)
-	}
-	t.setTask(Thread{PID: fork.PID, TID: fork.TID, Comm: comm})
 }
 
 func end(m *perfdata.Mmap) uint64 { return m.Start + min(m.Length, math.MaxUint64-m.Start) }
@@ -225,7 +216,7 @@ func (t *Tracker) mapUser(m *perfdata.Mmap) {
 	p.space, t.largest = &space, max(t.largest, space.Map.Len())
 	switch {
 	case dump:
-		space.JIT = t.modules.JIT(m.PID, string(m.Path))
+		t.ownJIT(p, m.PID, m)
 		return
 	case !m.Executable:
 		space.Map = space.Map.Without(m.Start, end(m))
@@ -233,13 +224,11 @@ func (t *Tracker) mapUser(m *perfdata.Mmap) {
 	}
 	mapping := Mapping{Start: m.Start, End: end(m), Module: t.modules.User(m)}
 	switch mod := mapping.Module; {
-	case mod == nil && space.JIT == nil:
-		space.JIT = t.modules.JIT(m.PID, "")
 	case mod == nil:
 	case mod.Kind == module.File:
 		mapping.Bias = m.Offset - m.Start
 		if space.Program == nil {
-			space.Program = mod
+			space.Program, p.anchor = mod, m.Start
 		}
 		space.Java = space.Java || mod.Name() == "libjvm.so"
 	default:
@@ -247,6 +236,12 @@ func (t *Tracker) mapUser(m *perfdata.Mmap) {
 	}
 	space.Map = space.Map.With(mapping)
 	space.AddressMask |= math.MaxUint64 >> bits.LeadingZeros64(mapping.End-1)
+	if mapping.Module == nil && space.JIT == nil {
+		t.ownJIT(p, m.PID, nil)
+	}
+	if p.run != nil {
+		p.run.Java = space.Java
+	}
 }
 
 func (t *Tracker) mapKernel(m *perfdata.Mmap) {
@@ -263,5 +258,5 @@ func (t *Tracker) mapKernel(m *perfdata.Mmap) {
 }
 
 func (t *Tracker) setKernel(m *Map) {
-	t.kernel, t.largest = &Kernel{Map: m, Fallback: t.kernel.Fallback}, max(t.largest, m.Len())
+	t.kernel = &Kernel{Map: m, Fallback: t.kernel.Fallback}
 }

@@ -2,75 +2,131 @@ package tally
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/jit"
 	"github.com/perfunwind/perfunwind/internal/module"
-	"github.com/perfunwind/perfunwind/internal/session"
 	"github.com/perfunwind/perfunwind/internal/stacks"
 )
 
-// jvmChains counts a JVM's samples by what they show of its frame pointers.
-type jvmChains struct {
-	all, broken int64
-	// Those whose innermost generated code is a compiled method, and of them, those whose next frame is one too.
-	compiled, linked int64
-}
-
-// skipCallers reports whether the JVM ran without -XX:+PreserveFramePointer.
+// A jvm counts what one JVM's samples show of -XX:+PreserveFramePointer.
 //
-// Compiled methods then build no frame record. Those that use the register break
-// the chain. The others leave it at an interpreted ancestor: the chain looks
-// whole, but hardly ever leads from one compiled method to another.
-func (c *jvmChains) skipCallers(flagSeen bool) bool {
-	return 10*c.broken > c.all || // with the flag, only a few stubs break a chain
-		!flagSeen && 10*c.compiled > c.all && 4*c.linked < c.compiled
+// Without it, compiled methods build no frame record. Those that use the register break the chain.
+// The others leave it at an interpreted ancestor: the chain looks whole, and leads from one compiled
+// method to another only where it skips such a frame. The interpreter and the stubs are the same either way.
+type jvm struct {
+	// Samples with a compiled method, and those of them whose chain goes wrong at one.
+	compiled, broken int64
+	// Steps from a compiled method, and those that lead to a compiled method from one and from the interpreter.
+	steps, linked, interpreted int64
+
+	keepsChain bool
 }
 
-// distrustJava cuts the stacks of each JVM whose chains skip callers at their first generated frame.
+// judge decides on the evidence, and on the JVM's options where those can be had.
+func (j *jvm) judge(m *module.Module, jvms int) {
+	var keeps, known bool
+	m.Guard(func() { keeps, known = m.KeepsFramePointer(jvms) })
+	switch {
+	case 10*j.broken > j.compiled && (j.broken > 2 || !known):
+		j.keepsChain = false
+	case known:
+		j.keepsChain = keeps
+	default:
+		j.keepsChain = m.ShowsJavaFrames() || 4*j.linked >= j.steps && j.linked >= 2*j.interpreted
+	}
+}
+
+// A javaSite is what the judging of JVMs needs to know of a site.
+type javaSite struct {
+	methodOf    *jvm // set for a compiled method, and for code without a name, which may be one
+	named       bool
+	interpreter bool
+	native      bool
+}
+
+func (t *Tally) javaSites(jvms map[*module.Module]*jvm) []javaSite {
+	sites := make([]javaSite, t.session.Sites.Len())
+	for id, site := range t.session.Sites.All() {
+		s := &sites[id]
+		s.native = site.Module.Kind == module.File && !site.Module.IsJIT()
+		if jvms[site.Module] == nil {
+			continue
+		}
+		var name string
+		site.Module.Guard(func() { name, _, _ = site.Module.JITName(site.Offset) })
+		s.named, s.interpreter = name != "", name == "Interpreter"
+		if name == "" || jit.IsJavaMethod(name) {
+			s.methodOf = jvms[site.Module]
+		}
+	}
+	return sites
+}
+
+// count takes in a stack's frames from its first compiled method on.
+func (j *jvm) count(s *stacks.Stack, frames []uint32, sites []javaSite) {
+	// Without a name, an innermost frame that breaks the chain may be a stub.
+	last := sites[frames[len(frames)-1]]
+	broken := s.End == frame.JavaNoChain ||
+		(s.End == frame.NoFramePointer || s.End == frame.Corrupt) && last.methodOf != nil && (last.named || len(frames) > 1)
+	for i, id := range frames[1:] {
+		callee, caller := sites[frames[i]], sites[id]
+		if callee.methodOf != nil {
+			j.steps += s.Count
+		}
+		switch {
+		case callee.methodOf != nil && caller.methodOf != nil:
+			j.linked += s.Count
+		case callee.interpreter && caller.methodOf != nil:
+			j.interpreted += s.Count
+		case callee.methodOf != nil && callee.named && caller.native: // which enters Java only through a stub
+			broken = true
+		}
+	}
+	j.compiled += s.Count
+	if broken {
+		j.broken += s.Count
+	}
+}
+
+// distrustJava cuts the stacks of each JVM whose chains skip callers at their first compiled method.
 func (t *Tally) distrustJava() {
+	t.orderJIT()
 	if len(t.jvms) == 0 {
 		return
 	}
-	chains := map[*module.Module]*jvmChains{}
-	for jvm := range t.jvms {
-		chains[jvm] = new(jvmChains)
-	}
-	chainsOf, isMethod := make([]*jvmChains, t.session.Sites.Len()), make([]bool, t.session.Sites.Len())
-	for id, site := range t.session.Sites.All() {
-		if chainsOf[id] = chains[site.Module]; chainsOf[id] != nil {
-			site.Module.Guard(func() {
-				name, _, _ := site.Module.JITName(site.Offset)
-				isMethod[id] = name != "Interpreter" && name != "call_stub" && !strings.HasPrefix(name, "StubRoutines")
-			})
+	jvms, byProcess := map[*module.Module]*jvm{}, map[*module.Process]*jvm{}
+	started := map[*module.Recording]int{}
+	for m := range t.jvms {
+		rec, process := m.Origin()
+		if byProcess[process] == nil {
+			byProcess[process] = new(jvm)
+			started[rec]++
 		}
+		jvms[m] = byProcess[process]
 	}
-	each := func(f func(s *stacks.Stack, c *jvmChains, frames []uint32, first int)) {
+	sites := t.javaSites(jvms)
+	each := func(f func(s *stacks.Stack, j *jvm, first int)) {
 		for i := range t.Stacks.Len() {
 			s := t.Stacks.At(i)
 			frames := t.Stacks.Frames(s)
-			if first := slices.IndexFunc(frames, func(id uint32) bool { return chainsOf[id] != nil }); first >= 0 {
-				f(s, chainsOf[frames[first]], frames, first)
+			if first := slices.IndexFunc(frames, func(id uint32) bool { return sites[id].methodOf != nil }); first >= 0 {
+				f(s, sites[frames[first]].methodOf, first)
 			}
 		}
 	}
-	each(func(s *stacks.Stack, c *jvmChains, frames []uint32, first int) {
-		if c.all += s.Count; s.End == frame.NoFramePointer || s.End == frame.Corrupt {
-			c.broken += s.Count
-		}
-		if first+1 < len(frames) && isMethod[frames[first]] {
-			if c.compiled += s.Count; isMethod[frames[first+1]] {
-				c.linked += s.Count
-			}
-		}
-	})
-	flagSeen := slices.ContainsFunc(t.session.Recordings, func(r *session.Recording) bool {
-		return strings.Contains(strings.Join(r.CommandLine, " "), "-XX:+PreserveFramePointer")
-	})
-	each(func(s *stacks.Stack, c *jvmChains, _ []uint32, first int) {
-		if c.skipCallers(flagSeen) {
+	each(func(s *stacks.Stack, j *jvm, first int) { j.count(s, t.Stacks.Frames(s)[first:], sites) })
+	for m, j := range jvms {
+		rec, _ := m.Origin()
+		j.judge(m, started[rec])
+	}
+	each(func(s *stacks.Stack, j *jvm, first int) {
+		switch {
+		case !j.keepsChain:
 			s.Truncate(first + 1)
 			s.End = frame.JavaNoChain
+		case s.End == frame.JavaNoChain:
+			s.End = frame.NoFramePointer // one odd frame, which the flag would not mend
 		}
 	})
 }

@@ -99,6 +99,9 @@ func (w *Walker) recordedChain(chains perfdata.Chains) frame.End {
 			}
 			w.repair(last.ID, e.ID)
 		}
+		if method == Auto && w.isGenerated(last) {
+			w.repairStub(last, e, i == 1)
+		}
 		w.push(e)
 		last = e
 	}
