@@ -76,6 +76,8 @@ func TestJava(t *testing.T) {
 	}{
 		{"flag", jitModes[0], flag, true},
 		{"flag that perf does not see", jitModes[1], "@" + hidden, true},
+		{"flag that perf does not see", jitModes[0], "@" + hidden, true},
+		{"no flag, first tier", jitModes[0], "-XX:TieredStopAtLevel=1", false},
 		{"no flag", jitModes[0], "-XX:-TieredCompilation", false},
 		{"no flag", jitModes[1], "-XX:-TieredCompilation", false},
 		// The first compiler leaves the register alone, so all its chains look whole.
@@ -94,6 +96,20 @@ func TestJava(t *testing.T) {
 			wantShare(t, "marked", withCalls(inLeaf, "[incomplete: Java without frame pointers];"+leaf), inLeaf, 100)
 			got.wantProblem(t, flag)
 		})
+	}
+}
+
+// The JVM's SHA-512 stub uses the frame pointer's register on x86-64.
+func TestJavaStubCostsOnlyItsOwnStacks(t *testing.T) {
+	recordsHere(t)
+	classes := t.TempDir()
+	testenv.Run(t, "javac", "-d", classes, "testdata/runtimes/Chain.java", "testdata/runtimes/Hash.java")
+	const java = `JAVA_TOOL_OPTIONS=-XX:+Preserve"FramePointer" exec java "$@"` // quoted, so that perf's command line hides it
+	for _, mode := range jitModes {
+		got := convertAlone(t, recordRuntime(t, mode, "sh", "-c", java, "sh", "-Xbatch", "-XX:CompileCommand=dontinline,Chain::*",
+			"-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-cp", classes, "Hash"), profile.Options{})
+		inLeaf := withCalls(got.stacks, "int Chain.leaf(int)")
+		wantShare(t, mode, withCalls(inLeaf, "int Chain.outer(int);int Chain.middle(int)").Where(isComplete), inLeaf, 95)
 	}
 }
 

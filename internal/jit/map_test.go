@@ -48,7 +48,7 @@ func TestMapBadLines(t *testing.T) {
 	}
 }
 
-func TestMapLaterLineWins(t *testing.T) {
+func TestMapNamesOnlyWhatOneFunctionHad(t *testing.T) {
 	for seed := range uint64(100) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		width := 8 + r.IntN(55)
@@ -57,18 +57,22 @@ func TestMapLaterLineWins(t *testing.T) {
 		for i := range spans {
 			start, size := r.Uint64N(1<<width), 1+r.Uint64N(1<<r.IntN(width))
 			spans[i] = span{start, start + size}
-			fmt.Fprintf(&text, "%x %x f%d\n", start, size, i)
+			fmt.Fprintf(&text, "%x %x JS:%cf%d\n", start, size, "~^*"[r.IntN(3)], i/20)
 		}
 		m := ParseMap([]byte(text.String()))
 		for _, probe := range spans {
 			for _, addr := range []uint64{probe.start - 1, probe.start, probe.end - 1, probe.end} {
-				want := ""
+				want, functions := "", map[int]bool{}
 				for i, s := range spans {
 					if s.start <= addr && addr < s.end {
-						want = fmt.Sprint("f", i)
+						want = fmt.Sprint("f", i/20)
+						functions[i/20] = true
 					}
 				}
-				if got, _, _ := m.Find(addr); got != want {
+				if len(functions) > 1 {
+					want = ""
+				}
+				if got, _, _ := m.Find(addr); Name(got) != want {
 					t.Fatalf("seed %d: Find(%#x) = %q, want %q", seed, addr, got, want)
 				}
 			}

@@ -256,7 +256,9 @@ func (m *Module) JITName(offset uint64) (name, file string, line int) {
 }
 
 // HasOrderedMap reports whether SawTogether can help to name a JIT module's code. The recording must have been read.
-func (m *Module) HasOrderedMap() bool { return m.jit.dump == nil && m.jit.history() != nil }
+func (m *Module) HasOrderedMap() bool {
+	return (m.jit.dump == nil || m.jit.dump() == nil) && m.jit.history() != nil
+}
 
 // SawTogether takes the offsets that a sample is the first to have. Samples must come in order.
 func (m *Module) SawTogether(offsets []uint64) { m.jit.history().Saw(offsets) }
