@@ -58,10 +58,7 @@ func remedy(s *session.Session, end frame.End, m *module.Module) string {
 	case end == frame.NoUnwindInfo && m != nil && m.Binary() != nil && m.Binary().DebugFile() == nil && isSystem(m):
 		return "install its debug package, which may have .debug_frame, or guess with --scan"
 	case end == frame.NoFramePointer && m != nil && m.IsJIT():
-		if m.Kind == module.JIT && m.IsJVM() {
-			return "no option helps: a few of the JVM's stubs, as for hashes, use the register for other things"
-		}
-		return "have the runtime keep frame pointers"
+		return chainRemedy(m)
 	case end == frame.JavaNoChain && size == 0:
 		return remedies[end] + "; where nothing shows that it has that, convert while it runs or record with --call-graph dwarf"
 	case end == frame.NoFramePointer && size == 0:
@@ -135,7 +132,7 @@ func namesRemedy(m *module.Module) string {
 
 func jitRemedy(m *module.Module) string {
 	switch names := m.JITNames(); {
-	case !names.Found && rejected(m) != "":
+	case rejected(m) != "" && (!names.Found || names.Reused && !names.Dump):
 		return rejected(m) + "; copy this run's file into the recording's folder, or one given with --debug-dir"
 	case !names.Found && m.IsJVM():
 		return "have java write /tmp/perf-PID.map: run jcmd PID Compiler.perfmap, or use -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
@@ -155,4 +152,14 @@ func jitRemedy(m *module.Module) string {
 		return "several functions had these addresses, and a map has no times: have the runtime write a jitdump (node --perf-prof)"
 	}
 	return "several functions had these addresses, and a map has no times: record with -k 1 and a jitdump (node --perf-prof)"
+}
+
+func chainRemedy(m *module.Module) string {
+	switch {
+	case m.Kind != module.JIT || !m.IsJVM():
+		return "have the runtime keep frame pointers"
+	case m.JITNames().Found:
+		return "no option helps: a few of the JVM's stubs, as for hashes, use the register for other things"
+	}
+	return "java needs -XX:+PreserveFramePointer, and even then a few of its stubs keep none: its map tells which this is"
 }

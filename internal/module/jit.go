@@ -269,7 +269,7 @@ func (m *Module) Origin() (*Recording, *Process) { return m.rec, m.jit.process }
 // JITNames says what naming a JIT module found.
 type JITNames struct {
 	Found  bool // a map or a jitdump is in use
-	Dump   bool // the process announced a jitdump
+	Dump   bool // a jitdump is in use
 	Timed  bool // the recording is on the jitdump's clock
 	Stream bool // the jitdump was still being written while the recording was read
 	Reused bool // an address has no name because several functions had it
@@ -278,7 +278,7 @@ type JITNames struct {
 // JITNames returns what naming the module's frames found.
 func (m *Module) JITNames() JITNames {
 	files := m.jit
-	names := JITNames{Found: files.named.Load(), Dump: files.dump != nil, Reused: files.reused.Load()}
+	names := JITNames{Found: files.named.Load(), Dump: files.dump != nil && files.finalDump() != nil, Reused: files.reused.Load()}
 	names.Timed = isMonotonic(m.rec.reader.Events[0], files.announced)
 	names.Stream = names.Dump && m.rec.written.IsZero() && files.finalDump() != files.dump()
 	return names
