@@ -15,9 +15,11 @@ func TestManyForksOfGeneratedCode(t *testing.T) {
 	const forks = 530_000
 	for i := range int32(forks) {
 		r.Fork(app, i+2, i+2)
+		if i%10 == 0 {
+			r.Sample(fakeperf.At{PID: int(i + 2), Misc: fakeperf.User}, 1<<12, 1)
+		}
 	}
-	r.Sample(fakeperf.At{PID: forks, Misc: fakeperf.User}, 1<<12, 1)
-	capped(t, r, 0, "[jit] 1\n")
+	capped(t, r, 0, "53000 samples", ";[jit] ")
 }
 
 func TestManyLoadsOfABPFProgram(t *testing.T) {

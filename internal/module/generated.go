@@ -2,6 +2,10 @@ package module
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"path"
 	"strings"
 	"sync"
@@ -20,6 +24,31 @@ func (r *Recording) JIT(p *Process, dump *perfdata.Mmap) *Module {
 		m.jit.finalDump = sync.OnceValue(func() *jit.Dump { return m.loadDump(true) })
 	}
 	return r.set.add(m)
+}
+
+// NamelessJIT returns the module that all processes share which have no map and can no longer write one.
+// It is nil for any other process.
+func (r *Recording) NamelessJIT(pid int32) *Module {
+	exists := func(path string) bool {
+		_, err := os.Lstat(path)
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	if !r.isForeign() && exists(fmt.Sprint("/proc/", pid)) {
+		return nil
+	}
+	search := jitSearch{rec: r}
+	for _, place := range search.places(mapPath(fmt.Sprint(pid)), "") {
+		if exists(place.String()) {
+			return nil
+		}
+	}
+	return r.set.shared(key{id: "generated, without names"}, func() *Module {
+		m := &Module{Kind: JIT, Path: "[jit]", rec: r}
+		m.jit = newJITFiles(m, new(Process))
+		m.jit.perfMap = func() *jit.Map { return noNames }
+		m.jit.finalMap = m.jit.perfMap
+		return m
+	})
 }
 
 // IsJITDump reports whether a mapping is the one by which a JIT announces its jitdump file.

@@ -65,6 +65,8 @@ func isUnchanged(old, now fs.FileInfo) bool {
 	return os.SameFile(old, now) && old.Size() == now.Size() && old.ModTime().Equal(now.ModTime())
 }
 
+func mapPath(pid string) string { return "/tmp/perf-" + pid + ".map" }
+
 // noNames is the map of a process that has none.
 var noNames = jit.ParseMap(nil)
 
@@ -73,7 +75,7 @@ func (m *Module) loadMap(final bool) *jit.Map {
 	m.searchJIT(final, func(s *jitSearch) {
 		// A process in a container names the file by the id that it has in there.
 		pid := fmt.Sprint(m.pid)
-		s.first("/tmp/perf-"+pid+".map", "/tmp/perf-"+cmp.Or(s.now.innerPID, pid)+".map", func(file *mmap.File, place jitPlace) error {
+		s.first(mapPath(pid), mapPath(cmp.Or(s.now.innerPID, pid)), func(file *mmap.File, place jitPlace) error {
 			if !final {
 				names = jit.ParseMap(file.Data)
 				m.jit.mapInfo = file.Info

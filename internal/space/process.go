@@ -36,6 +36,18 @@ func (t *Tracker) ownJIT(p *process, pid int32, dump *perfdata.Mmap) {
 	p.space, p.inherits = &own, false
 }
 
+// inherit gives a child a module for the code that it has from its parent.
+func (t *Tracker) inherit(p *process, pid int32) {
+	shared := t.modules.NamelessJIT(pid)
+	if shared == nil || p.space.Java { // each JVM is judged by itself
+		t.ownJIT(p, pid, nil)
+		return
+	}
+	own := *p.space
+	own.JIT = shared
+	p.space, p.inherits = &own, false
+}
+
 // end notes when a process's program stopped, unless that is known.
 func (p *process) end(time uint64) {
 	if p.run != nil && p.run.Ended == 0 {

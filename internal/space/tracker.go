@@ -104,7 +104,7 @@ func (t *Tracker) Thread(pid, tid int32) (*Thread, *Space) {
 		task.thread, task.numbered = t.numbers.intern(*task.thread), true
 	}
 	if task.process.inherits {
-		t.ownJIT(task.process, pid, nil)
+		t.inherit(task.process, pid)
 	}
 	return task.thread, task.process.space
 }
