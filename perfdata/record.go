@@ -98,6 +98,7 @@ type Mmap struct {
 	Path                  []byte
 	BuildID               []byte // or else the inode, if either was recorded
 	Inode, Generation     uint64
+	Major, Minor          uint32 // of the inode's device
 }
 
 // Mmap decodes a RecordMmap or a RecordMmap2.
@@ -113,7 +114,7 @@ func (r *Record) Mmap() (Mmap, bool) {
 			identity.Skip(3)
 			m.BuildID = identity.Bytes(size)
 		} else {
-			identity.Skip(8)
+			m.Major, m.Minor = identity.U32(), identity.U32()
 			m.Inode, m.Generation = identity.U64(), identity.U64()
 		}
 		c.Skip(8)

@@ -257,19 +257,12 @@ func TestChangedBinary(t *testing.T) {
 		// perf reads the ids for its header when it ends, and so gets the twin's.
 		t.Run(form+"/during", func(t *testing.T) {
 			t.Parallel()
-			for _, script := range []string{relink, replace} {
+			for _, script := range []string{writeOver, relink, replace} {
 				recording := testenv.Record(t, flags, "sh", "-c", `"$1"; `+script, "sh", buildSpin(t, testenv.Temp(t, "program")), twin)
 				convertAlone(t, recording, profile.Options{}).wantRefused(t, "not used")
 			}
 		})
 	}
-	t.Run("written over during", func(t *testing.T) {
-		t.Parallel()
-		program := buildSpin(t, testenv.Temp(t, "program"))
-		recording := testenv.Record(t, withCopies, "sh", "-c", `"$1"; `+writeOver, "sh", program, twin)
-		shell(t, `touch -r "$1" "$2"`, program, recording) // as if perf had taken no time to finish
-		convertAlone(t, recording, profile.Options{}).wantProblem(t, "unverified", program)
-	})
 }
 
 // Both builds ran under one path, and only the second is still there.
@@ -305,10 +298,7 @@ func TestPipeHasNoBuildIDs(t *testing.T) {
 
 func TestBinaryInMountNamespace(t *testing.T) {
 	recordsHere(t)
-	testenv.Need(t, "unshare")
-	if out, err := exec.Command("unshare", "-m", "true").CombinedOutput(); err != nil {
-		testenv.Unavailable(t, "cannot make a mount namespace: %s", out)
-	}
+	needMounts(t)
 	// Outside the namespace, the twin has the program's path.
 	program, twin := buildSpin(t, testenv.Temp(t, "program")), buildSpin(t, testenv.Temp(t, "program"), "-Dspin=twin")
 	inside := func(script string) []string {

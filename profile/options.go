@@ -104,6 +104,8 @@ type Options struct {
 	Stdin io.Reader
 	// Progress, if set, is called often, by one goroutine at a time. total is 0 where it is not known.
 	Progress func(stage string, done, total int64)
+
+	chosen module.Choices
 }
 
 // Filter chooses samples, with the spellings of perf report. An empty field takes all.
@@ -185,6 +187,7 @@ func (o *Options) start(ctx context.Context) (*session.Session, symbolize.Option
 	config.Search = module.Search{
 		SymFS: o.SymFS, DebugDirs: o.DebugDirs, BuildIDDir: cmp.Or(o.BuildIDDir, os.Getenv("PERF_BUILDID_DIR")),
 		Kallsyms: o.Kallsyms, Vmlinux: o.Vmlinux, VDSOs: o.VDSOs, Debuginfod: debuginfod.FromEnv(config.Progress),
+		Chosen: o.chosen,
 	}
 	if home, err := os.UserHomeDir(); err == nil && config.Search.BuildIDDir == "" {
 		config.Search.BuildIDDir = filepath.Join(home, ".debug")

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	pprof "github.com/google/pprof/profile"
 
@@ -58,6 +59,11 @@ func convert(ctx context.Context, opts Options, paths []string, use func(convers
 		p, usage, err := stacks.Profile(ctx, naming)
 		if err != nil {
 			return err
+		}
+		// Only the samples tell which of a path's builds a process ran. Knowing that, files can be walked again.
+		if chosen := s.Modules.Chosen(); len(chosen) > 0 && opts.chosen == nil && !slices.ContainsFunc(s.Recordings, (*session.Recording).IsStream) {
+			opts.chosen = chosen
+			return convert(ctx, opts, paths, use)
 		}
 		use(conversion{s, p, usage, advice.Assess(s, stacks, usage, naming.Level != symbolize.None)})
 		return nil

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -54,6 +55,35 @@ func TestLimitOnBinaries(t *testing.T) {
 		r.Mmap(app, 1<<12, 1<<12, 0, fmt.Sprintf("/%d", i))
 	}
 	capped(t, r, exitFailed, "more than 524288 different binaries")
+}
+
+// Linux allows a process 65,530 mappings, and "perf inject --jit" writes a file for each function.
+func TestMoreBinariesThanMappings(t *testing.T) {
+	const files = 66_000
+	program := testenv.Compile(t, "x86_64-linux-gnu-gcc", "void spin(void) { for (;;); }", testenv.Temp(t, "0"),
+		"-nostdlib", "-shared", "-fno-asynchronous-unwind-tables", "-Wl,-z,norelro")
+	r := fakeperf.New(fakeperf.Event{Name: "cycles", SampleType: fakeperf.Basic})
+	// Links to its folder give one file many paths.
+	dir := filepath.Dir(program)
+	for i := range 257 {
+		if err := os.Symlink(".", fmt.Sprintf("%s/d%d", dir, i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i := range files {
+		r.Mmap(app, 0x1000, 0x1000, 0x1000, fmt.Sprintf("%s/d%d/d%d/0", dir, i/257, i%257))
+		r.Sample(app, 0x1004, 1)
+	}
+	capped(t, r, 0, ";spin 66000\n")
+}
+
+func TestManyMissingBinaries(t *testing.T) {
+	r := fakeperf.New(fakeperf.Event{Name: "cycles", SampleType: fakeperf.Basic | fakeperf.Callchain})
+	for i := range 150_000 {
+		r.Mmap(app, 0x1000, 0x1000, 0x1000, fmt.Sprintf("/missing/%d", i))
+		r.Sample(app, 0x1004, 1, fakeperf.Counted(fakeperf.InUser, 0x1004))
+	}
+	capped(t, r, 0, "[incomplete: binary not found];149999 1\n")
 }
 
 // withStack returns a recording of one sample in a mapping, with the given registers of perf's mask and stack.

@@ -47,8 +47,12 @@ func Assess(s *session.Session, t *tally.Tally, usage []symbolize.Usage, named b
 	r := new(Report)
 	r.recordings(s)
 	r.stacks(s, t, usage)
+	ended := map[string]bool{}
+	for _, e := range r.Endings {
+		ended[e.Binary] = true
+	}
 	for _, use := range usage {
-		r.module(s, use, named)
+		r.module(s, use, named, ended)
 	}
 	slices.SortStableFunc(r.Frames, worstFirst)
 	if r.Samples == 0 && t.Stacks.Len() == 0 {

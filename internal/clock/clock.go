@@ -13,8 +13,10 @@ type Clock struct {
 	Monotonic bool
 	// Written is when the recording's file was last written. A copy has a later time, and a stream none.
 	Written time.Time
-	// Last is the time of the last sample, or 0 if that is not known yet.
-	Last uint64
+	// Created is when that file was made, if its file system says.
+	Created time.Time
+	// First and Last are the times of the samples, or 0 if they are not known yet.
+	First, Last uint64
 }
 
 // closing is longer than perf takes to finish a file after its last sample.
@@ -46,6 +48,35 @@ func (c *Clock) Bounds(t uint64) (earliest, latest time.Time) {
 		latest = at
 	}
 	return earliest, latest
+}
+
+// After reports whether a wall-clock time is surely later than a record's.
+func (c *Clock) After(when time.Time, t uint64) bool {
+	// Measuring the scheduler's clock can take milliseconds, and most files are plainly older than a recording.
+	isOriginal := c.Last > c.First && c.Written.Sub(c.Created) >= time.Duration(c.Last-c.First)
+	if isOriginal && when.Before(c.Created) {
+		return false
+	}
+	if c.Local && c.Zero.IsZero() {
+		at, slack := here(t, true)
+		if when.Before(at.Add(-slack-closing)) && (c.Written.IsZero() || at.Before(c.Written.Add(closing))) {
+			return false
+		}
+	}
+	_, latest := c.Bounds(t)
+	return when.After(latest)
+}
+
+// End returns a time by which perf had not finished with the recording, and as late a one as is known.
+func (c *Clock) End() time.Time {
+	if c.Last == 0 {
+		return c.Written
+	}
+	// A file that is much newer than its last sample may be a copy.
+	if _, last := c.Bounds(c.Last); c.Written.IsZero() || c.Written.Sub(last) > 2*time.Second {
+		return last
+	}
+	return c.Written
 }
 
 // here returns when this machine's clock showed t, and how far off that can be.

@@ -12,6 +12,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/session"
 	"github.com/perfunwind/perfunwind/internal/stacks"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
+	"github.com/perfunwind/perfunwind/internal/tally"
 	"github.com/perfunwind/perfunwind/internal/walk"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
@@ -47,6 +48,9 @@ func Run(ctx context.Context, s *session.Session, path string, naming symbolize.
 	}
 
 	naming.Program = c.program
+	if same := tally.Verify(&c.table, s.Sites)[c.program]; same != nil {
+		naming.Program = same
+	}
 	p, _, err := s.Profile(ctx, &c.table, naming)
 	if err != nil {
 		return nil, nil, err

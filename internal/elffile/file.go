@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/perfunwind/perfunwind/internal/cursor"
@@ -157,6 +158,13 @@ func (f *File) Load(addr uint64) *elf.ProgHeader {
 		}
 	}
 	return nil
+}
+
+// IsCode reports whether addr is in a section of code. Older linkers put constants in the same segment.
+func (f *File) IsCode(addr uint64) bool {
+	return len(f.Sections) == 0 || slices.ContainsFunc(f.Sections, func(s *Section) bool {
+		return s.Flags&elf.SHF_EXECINSTR != 0 && addr-s.Addr < s.Size
+	})
 }
 
 // From returns the loaded bytes from addr to the end of its segment, or nil.

@@ -14,6 +14,8 @@ import (
 type File struct {
 	Data []byte
 	Info fs.FileInfo
+
+	mapped bool // or else Data is a copy
 }
 
 // ErrNotRegular is returned for a directory, FIFO, socket or device.
@@ -49,10 +51,16 @@ func Map(file *os.File) (*File, error) {
 	case info.Size() > math.MaxInt:
 		err = errors.New("too large for a 32-bit host")
 	case info.Size() > 0:
-		f.Data, err = view(file, int(info.Size()))
+		err = f.load(file, int(info.Size()))
 	}
 	if err != nil {
 		return nil, &fs.PathError{Op: "mmap", Path: file.Name(), Err: err}
 	}
 	return f, nil
+}
+
+func (f *File) read(file *os.File, size int) error {
+	f.Data = make([]byte, size)
+	_, err := file.ReadAt(f.Data, 0)
+	return err
 }

@@ -2,19 +2,12 @@
 
 package mmap
 
-import (
-	"io"
-	"os"
-)
+import "os"
 
-func view(file *os.File, size int) ([]byte, error) {
-	data := make([]byte, size)
-	_, err := io.ReadFull(io.NewSectionReader(file, 0, int64(size)), data)
-	return data, err
-}
+func (f *File) load(file *os.File, size int) error { return f.read(file, size) }
 
 // Close ends the view.
-func (f *File) Close() { f.Data = nil }
+func (f *File) Close() { f.Data, f.mapped = nil, false }
 
 // Release does nothing here: the file was read into memory.
 func (f *File) Release(from, to int) {}

@@ -62,7 +62,7 @@ func (b *Binary) findDebugFile() *elffile.File {
 			(f.BuildID == nil || each(yield, b.beside(b.module.Name()+".debug")...) && each(yield, b.beside(b.module.Name())...) &&
 				s.fetch(f.BuildID, debuginfod.DebugInfo, yield))
 	}
-	return b.module.first(paths, func(debug *elffile.File) error {
+	return b.module.first(s.alsoInSymFS(paths), func(debug *elffile.File) error {
 		switch {
 		case debug.Section(".debug_info") == nil && (debug.Section(".symtab") == nil || f.Section(".symtab") != nil):
 			return errSkip
@@ -81,7 +81,9 @@ func (b *Binary) loadDWARF() *dwarfinfo.Data {
 		f = debug
 	}
 	m, s := b.module, b.module.rec.set
-	anyFile := func(*elffile.File) error { return nil } // dwarfinfo compares the ids of split units
+	anyOf := func(paths []string) *elffile.File { // dwarfinfo compares the ids of split units
+		return m.first(s.alsoInSymFS(slices.Values(paths)), func(*elffile.File) error { return nil })
+	}
 	return dwarfinfo.New(f, dwarfinfo.Companions{
 		Alt: func(name string, id []byte) *elffile.File {
 			paths := func(yield func(string) bool) {
@@ -92,7 +94,7 @@ func (b *Binary) loadDWARF() *dwarfinfo.Data {
 				_ = each(yield, s.recorded(name), name, relative) && each(yield, b.beside(path.Base(name))...) &&
 					s.debugByID(id, yield) && (id == nil || s.fetch(id, debuginfod.DebugInfo, yield))
 			}
-			return m.first(paths, func(alt *elffile.File) error {
+			return m.first(s.alsoInSymFS(paths), func(alt *elffile.File) error {
 				if id != nil && alt.BuildID != nil && !bytes.Equal(alt.BuildID, id) {
 					return errors.New("it is the alternate debug file of another build")
 				}
@@ -103,9 +105,9 @@ func (b *Binary) loadDWARF() *dwarfinfo.Data {
 			if !path.IsAbs(name) {
 				name = path.Join(dir, name)
 			}
-			return m.first(slices.Values(append([]string{s.recorded(name)}, b.beside(path.Base(name))...)), anyFile)
+			return anyOf(append([]string{s.recorded(name)}, b.beside(path.Base(name))...))
 		},
-		DWP: func() *elffile.File { return m.first(slices.Values(b.beside(m.Name()+".dwp")), anyFile) },
+		DWP: func() *elffile.File { return anyOf(b.beside(m.Name() + ".dwp")) },
 	})
 }
 

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"os"
 	"path"
 	"path/filepath"
 	"syscall"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
 
 	"github.com/perfunwind/perfunwind/internal/debuginfod"
 	"github.com/perfunwind/perfunwind/internal/elffile"
@@ -24,7 +27,31 @@ func (s *Set) recorded(name string) string {
 	if s.search.SymFS == "" {
 		return name
 	}
-	return under(s.search.SymFS, name)
+	return inRoot(s.search.SymFS, name)
+}
+
+// inRoot is under for another machine's or a container's root, in which an absolute link starts from that root.
+func inRoot(root, name string) string {
+	if path, err := securejoin.SecureJoin(filepath.Clean(root), filepath.FromSlash(name)); err == nil {
+		return path
+	}
+	return ""
+}
+
+// alsoInSymFS yields each path, and before one under --symfs, where its links lead in there.
+// It is for files that are known by an id, so that a link to this machine's own can do no harm.
+func (s *Set) alsoInSymFS(paths iter.Seq[string]) iter.Seq[string] {
+	if s.search.SymFS == "" {
+		return paths
+	}
+	return func(yield func(string) bool) {
+		for path := range paths {
+			name, err := filepath.Rel(s.search.SymFS, path)
+			if err == nil && filepath.IsLocal(name) && !yield(s.recorded(name)) || !yield(path) {
+				return
+			}
+		}
+	}
 }
 
 // byID returns the path of a build id in a tree like /usr/lib/debug or perf's cache.
@@ -60,7 +87,12 @@ func (s *Set) fetch(id []byte, kind debuginfod.Kind, yield func(string) bool) bo
 
 // first opens the first of paths that check accepts, and notes why it passed over others that exist.
 func (m *Module) first(paths iter.Seq[string], check func(*elffile.File) error) *elffile.File {
+	previous := ""
 	for path := range paths {
+		if path == previous {
+			continue
+		}
+		previous = path
 		f, err := elffile.Open(path)
 		if err == nil {
 			if err = check(f); err == nil {
@@ -107,9 +139,32 @@ func (m *Module) openBinary() {
 		}
 		f = m.first(m.binaryPaths, m.checkBinary)
 	}
-	if f != nil {
+	switch {
+	case f != nil && m.Kind == File:
+		m.binary = m.sharedBinary(f)
+	case f != nil:
 		m.binary = newBinary(m, f)
 	}
+}
+
+// sharedBinary reads a file once, however many recordings and inodes led to it.
+func (m *Module) sharedBinary(f *elffile.File) *Binary {
+	// It gets a module of its own to keep its notes, since any of those that use it may yet be refused.
+	owner := &Module{Kind: File, Path: m.Path, rec: m.rec}
+	owner.once.Do(owner.recognise)
+	b, s, paths := newBinary(owner, f), m.rec.set, [2]string{m.Path, f.Path}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if known := s.binaries[paths]; known != nil && isSameVersion(known.File.Info, f.Info) {
+		f.Close()
+		return known
+	}
+	s.binaries[paths] = b
+	return b
+}
+
+func isSameVersion(a, b fs.FileInfo) bool {
+	return os.SameFile(a, b) && a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size()
 }
 
 func (m *Module) binaryPaths(yield func(string) bool) {
@@ -117,8 +172,11 @@ func (m *Module) binaryPaths(yield func(string) bool) {
 	if !yield(s.recorded(m.Path)) {
 		return
 	}
+	if len(m.ids) > 0 && s.search.SymFS != "" && !yield(under(s.search.SymFS, m.Path)) {
+		return // a tree of links to this machine's files
+	}
 	if local { // a process that still runs shows its own root, as in a container, and its program even if deleted
-		if proc := fmt.Sprintf("/proc/%d/", m.pid); !each(yield, under(proc+"root", m.Path)) ||
+		if proc := fmt.Sprintf("/proc/%d/", m.pid); !each(yield, inRoot(proc+"root", m.Path)) ||
 			linksTo(proc+"exe", m.Path) && !yield(proc+"exe") {
 			return
 		}

@@ -4,7 +4,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/perfunwind/perfunwind/internal/elffile"
 )
@@ -37,13 +36,8 @@ func (r *Recording) isForeign() bool {
 	return r.reader.Hostname != "" && r.reader.Hostname != r.set.host.load().name
 }
 
-// isOfThisBoot reports whether the recording was written when this machine's clock showed
-// the time of its last sample. That tells this machine from another of the same name.
-func (r *Recording) isOfThisBoot() bool {
-	const tolerance = 15 * time.Minute // for perf's work at the end, and the drift of its clock
-	last := bootTime().Add(time.Duration(r.reader.LastSample))
-	return r.reader.LastSample != 0 && r.written.Sub(last).Abs() < tolerance
-}
+// seesFiles reports whether the recorded paths may lead to the very files that were mapped.
+func (r *Recording) seesFiles() bool { return r.set.search.SymFS == "" && !r.isForeign() }
 
 // mayRunHere reports whether this machine's kernel can be the recorded one, and whether that is certain.
 func (r *Recording) mayRunHere() (may, certain bool) {

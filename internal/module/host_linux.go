@@ -1,36 +1,54 @@
 package module
 
 import (
-	"io/fs"
 	"os"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// compareInode compares the file at a path with a recorded inode. A linker's new
-// output often gets the number of the one it replaces, but never its generation.
-func compareInode(path string, inode, generation uint64) identity {
-	var stat unix.Stat_t
-	if inode == 0 || unix.Stat(path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return unknownFile
+func stampOf(path string) stamp {
+	var stat unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return stamp{}
 	}
-	if uint32(stat.Ino) != uint32(inode) { // overlayfs can put its layer in the upper bits
-		if renumbers(path) {
-			return unknownFile
-		}
+	if stat.Mask&unix.STATX_BTIME == 0 {
+		stat.Btime = stat.Ctime
+	}
+	at := func(t unix.StatxTimestamp) time.Time { return time.Unix(t.Sec, int64(t.Nsec)) }
+	return stamp{
+		inode: inode{number: stat.Ino, major: stat.Dev_major, minor: stat.Dev_minor}, links: stat.Nlink,
+		born: at(stat.Btime), modified: at(stat.Mtime), changed: at(stat.Ctime),
+	}
+}
+
+// compareInode says whether the file at a path is a mapped one (untouched), an otherFile, or an unknownFile.
+// A linker's new output often gets the number of the one it replaces, but never its generation.
+func compareInode(path string, s *stamp, mapped inode) history {
+	switch {
+	case mapped.number == 0, !s.holds(mapped) && renumbers(path):
+		return unknownFile
+	case !s.holds(mapped):
+		return otherFile
+	case mapped.generation == 0 && (s.major != mapped.major || s.minor != mapped.minor):
+		return unknownFile // as on btrfs and overlayfs, but also on a second tmpfs
+	}
+	if now, ok := generationOf(path); ok && mapped.generation != 0 && now != uint32(mapped.generation) {
 		return otherFile
 	}
-	if file, err := os.Open(path); err == nil {
-		defer file.Close()
-		// FS_IOC_GETVERSION, which x/sys lacks, is FS_IOC_GETFLAGS with another letter.
-		const getVersion = unix.FS_IOC_GETFLAGS&^0xff00 | 'v'<<8
-		if now, err := unix.IoctlGetUint32(int(file.Fd()), getVersion); err == nil && generation != 0 && now != uint32(generation) {
-			return otherFile
-		}
+	return untouched
+}
+
+func generationOf(path string) (uint32, bool) {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, false
 	}
-	return sameFile
+	defer file.Close()
+	// FS_IOC_GETVERSION, which x/sys lacks, is FS_IOC_GETFLAGS with another letter.
+	const getVersion = unix.FS_IOC_GETFLAGS&^0xff00 | 'v'<<8
+	generation, err := unix.IoctlGetUint32(int(file.Fd()), getVersion)
+	return generation, err == nil
 }
 
 // renumbers reports whether a path's file system can show other inode numbers than the kernel records.
@@ -44,14 +62,4 @@ func renumbers(path string) bool {
 		return true
 	}
 	return false
-}
-
-// placed returns a time by which a file had its present name. Unlike the time of its contents, no copy preserves it.
-func placed(info fs.FileInfo) time.Time { return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix()) }
-
-// bootTime returns about when perf's clock was zero.
-func bootTime() time.Time {
-	var up unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &up) // Linux always has this clock
-	return time.Now().Add(-time.Duration(up.Nano()))
 }

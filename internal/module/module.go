@@ -1,8 +1,8 @@
 // Package module finds and opens the code that a recording ran: programs,
 // libraries, the vDSO, the kernel and JIT code.
 //
-// Nothing is looked for until a sample needs it, and a file whose build id
-// differs from the recorded one is never used.
+// Nothing is looked for until a sample needs it. A file is checked by its build id and
+// its inode when it is opened and, unless those prove it, by the samples after the walk.
 package module
 
 import (
@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/perfunwind/perfunwind/internal/debuginfod"
 	"github.com/perfunwind/perfunwind/internal/work"
@@ -47,16 +48,22 @@ type Module struct {
 	libc, injected bool
 
 	rec *Recording
+	key key
 	ids [][]byte // the recorded build id; several if the recording does not say which
+	// idMapped says that the kernel read the id from the mapped file, where perf reads a header's by path when it ends.
+	idMapped bool
 	// Of the first mapping:
-	pid               int32
-	inode, generation uint64
-	offset, length    uint64
-	compat            bool // a 32-bit vDSO under a 64-bit kernel
+	pid            int32
+	mappedAt       uint64
+	inode          inode
+	offset, length uint64
+	compat         bool // a 32-bit vDSO under a 64-bit kernel
 
-	once   sync.Once
-	binary *Binary
-	jit    *jitFiles
+	once     sync.Once
+	binary   *Binary
+	standing standing    // of binary
+	refused  atomic.Bool // the samples have shown that binary is not what ran
+	jit      *jitFiles
 
 	mu    sync.Mutex
 	notes []Note
@@ -78,7 +85,7 @@ func (m *Module) BuildID() []byte {
 	if b := m.Binary(); b != nil && b.File.BuildID != nil {
 		return b.File.BuildID
 	}
-	if len(m.ids) == 1 {
+	if len(m.ids) == 1 && (m.idMapped || !m.refused.Load()) {
 		return m.ids[0]
 	}
 	return nil
@@ -86,6 +93,14 @@ func (m *Module) BuildID() []byte {
 
 // IsLibc reports whether the module is a shared C library, in which threads begin.
 func (m *Module) IsLibc() bool { return m.libc }
+
+// IsSystem reports whether the file lies where only a package manager puts them.
+func (m *Module) IsSystem() bool { return isSystem(m.Path) }
+
+func isSystem(path string) bool {
+	starts := func(prefix string) bool { return strings.HasPrefix(path, prefix) }
+	return slices.ContainsFunc([]string{"/usr/", "/lib", "/bin/", "/sbin/"}, starts) && !starts("/usr/local/")
+}
 
 // IsJIT reports whether the code was compiled at run time, also after "perf inject --jit".
 func (m *Module) IsJIT() bool { return m.Kind == JIT || m.injected }
@@ -100,6 +115,9 @@ func (m *Module) recognise() {
 func (m *Module) Binary() *Binary {
 	if m.Kind == File || m.Kind == VDSO || m.Kind == Kernel {
 		m.once.Do(func() { m.Guard(m.openBinary) })
+	}
+	if m.refused.Load() {
+		return nil
 	}
 	return m.binary
 }
@@ -153,9 +171,13 @@ func (m *Module) Note(trouble Trouble, detail string) {
 
 // Notes returns the module's problems so far.
 func (m *Module) Notes() []Note {
+	var shared []Note
+	if b := m.Binary(); b != nil && b.module != m {
+		shared = b.module.Notes()
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.Clone(m.notes)
+	return slices.Concat(m.notes, shared)
 }
 
 // Search says where to look for files.
@@ -167,30 +189,39 @@ type Search struct {
 	Vmlinux    string
 	VDSOs      []string
 	Debuginfod *debuginfod.Client // may be nil
+	// Chosen is what an earlier reading of the same recordings found: see Set.Chosen.
+	Chosen Choices
 }
 
-// A Set holds the modules of one or more recordings, which share those that are the same.
+// A Set holds the modules of one or more recordings.
 type Set struct {
-	ctx    context.Context
-	search Search
-	count  uint32
-	byKey  map[key]*Module
-	host   host
+	ctx        context.Context
+	search     Search
+	count      uint32
+	byKey      map[key]*Module
+	recordings int
+	host       host
+	chosen     Choices
 
-	mu     sync.Mutex
-	closes []func()
+	mu       sync.Mutex
+	binaries map[[2]string]*Binary // by recorded path and path here
+	closes   []func()
 }
 
 // key is what makes two mappings the same module.
 type key struct {
-	path, id          string
-	inode, generation uint64
-	hostname          string
+	path, id string
+	hostname string
+	// A file that is not known by a mapped id is checked for each recording and inode, and
+	// apart for the mappings that are older than its contents.
+	recording int
+	inode     inode
+	stale     bool
 }
 
 // NewSet returns an empty set. The context ends its downloads.
 func NewSet(ctx context.Context, search Search) *Set {
-	return &Set{ctx: ctx, search: search, byKey: map[key]*Module{}}
+	return &Set{ctx: ctx, search: search, byKey: map[key]*Module{}, binaries: map[[2]string]*Binary{}, chosen: Choices{}}
 }
 
 // add numbers a module. Modules are added by one goroutine at a time.
@@ -205,6 +236,7 @@ func (s *Set) shared(k key, create func() *Module) *Module {
 	m := s.byKey[k]
 	if m == nil {
 		m = s.add(create())
+		m.key = k
 		s.byKey[k] = m
 	}
 	return m

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/clock"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
 
@@ -21,6 +22,12 @@ type Recording struct {
 	dir     string    // where the recording lies, or ""
 	written time.Time // when it was last written, or zero
 
+	number int // among the set's recordings, from 1
+	wall   clock.Clock
+
+	paths      map[string]*pathUse
+	lastMapper int32 // the process that mapped a file last
+
 	kallsyms func() *kernelSymbols
 
 	mu     sync.Mutex
@@ -30,12 +37,19 @@ type Recording struct {
 // Recording returns the view of a recording that lies in dir and was last written at the given time.
 func (s *Set) Recording(reader *perfdata.Reader, dir string, written time.Time) *Recording {
 	r := &Recording{set: s, reader: reader, arch: reader.Arch(), dir: dir, written: written, clock: reader.Clock()}
+	s.recordings++
+	r.number, r.paths = s.recordings, map[string]*pathUse{}
+	r.wall = clock.Clock{
+		Zero: reader.Boot, Local: reader.Hostname != "" && !r.isForeign(), Written: written,
+		First: reader.FirstSample, Last: reader.LastSample,
+		Monotonic: slices.ContainsFunc(reader.Events, func(e *perfdata.Event) bool { return e.NamedClock }),
+	}
 	r.kallsyms = sync.OnceValue(r.loadKallsyms)
 	return r
 }
 
-// Len returns the number of modules in the set.
-func (r *Recording) Len() int { return int(r.set.count) }
+// Len returns the number of binaries in the set. Generated code does not count.
+func (r *Recording) Len() int { return len(r.set.byKey) }
 
 // anonymous has the starts of the names of mappings that have no file.
 var anonymous = []string{
@@ -53,31 +67,58 @@ func (r *Recording) User(m *perfdata.Mmap) *Module {
 	case name[0] == '[':
 		return r.set.Opaque(name)
 	}
-	ids := r.ids(m, string(m.Path), name)
-	k := key{path: name, inode: m.Inode, generation: m.Generation, hostname: r.reader.Hostname}
-	if len(ids) == 1 {
-		k.id = string(ids[0])
-	}
-	if known := r.set.byKey[k]; known != nil {
-		return known
-	}
-	file := &Module{
-		Kind: File, Path: name, rec: r, ids: ids,
-		pid: m.PID, inode: m.Inode, generation: m.Generation, offset: m.Offset, length: m.Length,
-	}
-	file.recognise()
-	// One build is one module on any host and under any inode, if the id is that of the mapped file.
-	same := k
-	if len(ids) == 1 && !file.hasIDOfAnother() {
-		same = key{path: name, id: k.id}
-	}
-	r.set.byKey[k] = r.set.shared(same, func() *Module { return file })
-	return r.set.byKey[k]
+	return r.file(m, name)
 }
+
+// A pathUse is what is known of all files that a recording mapped under one path.
+type pathUse struct {
+	first     inode
+	contested bool  // it has held more than one
+	now       stamp // of the file that it holds now, if inodes mean anything here
+}
+
+func (r *Recording) file(m *perfdata.Mmap, name string) *Module {
+	r.lastMapper = m.PID
+	k := key{path: name}
+	if hasID(m) {
+		k.id = string(m.BuildID)
+	} else {
+		k.recording, k.inode = r.number, inodeOf(m)
+		k.stale = r.isRewritten(r.use(name, k.inode).now, k.inode, m.Time)
+	}
+	return r.set.shared(k, func() *Module {
+		file := &Module{
+			Kind: File, Path: name, rec: r, ids: r.ids(m, string(m.Path), name), idMapped: hasID(m),
+			pid: m.PID, mappedAt: m.Time, inode: inodeOf(m), offset: m.Offset, length: m.Length,
+		}
+		if id, ok := r.set.search.Chosen[k]; ok {
+			file.ids = [][]byte{id}
+		}
+		file.recognise()
+		return file
+	})
+}
+
+// use notes that a path was mapped from an inode.
+func (r *Recording) use(path string, in inode) *pathUse {
+	use, known := r.paths[path]
+	if !known {
+		use = &pathUse{first: in}
+		r.paths[path] = use
+	}
+	use.contested = use.contested || use.first.differs(in)
+	// While a stream is live, a file can change between two mappings.
+	if r.seesFiles() && (!known || r.written.IsZero() && !isSystem(path)) {
+		use.now = stampOf(path)
+	}
+	return use
+}
+
+func hasID(m *perfdata.Mmap) bool { return len(bytes.Trim(m.BuildID, "\x00")) > 0 }
 
 // ids returns the build id in a mapping, or else those that the header has for the first of names.
 func (r *Recording) ids(m *perfdata.Mmap, names ...string) [][]byte {
-	if len(bytes.Trim(m.BuildID, "\x00")) > 0 {
+	if hasID(m) {
 		return [][]byte{bytes.Clone(m.BuildID)}
 	}
 	for _, name := range names {

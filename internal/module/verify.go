@@ -2,10 +2,10 @@ package module
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/perfunwind/perfunwind/internal/elffile"
 )
@@ -29,9 +29,20 @@ func (m *Module) checkID(f *elffile.File) error {
 	return fmt.Errorf("its build id is %x, but %x was recorded", f.BuildID, m.ids[0])
 }
 
-// checkBinary says why a file cannot be the one that was mapped, and notes it if nothing shows that it is.
+// A standing is how far build ids and inodes show that a file is the one that ran.
+type standing uint8
+
+const (
+	proved   standing = iota
+	probable          // it has the header's id, and nothing speaks against that
+	// unlessAlone is probable if no other process came later, and else doubtful: see history's touched.
+	unlessAlone
+	doubtful // only the samples can tell
+)
+
+// checkBinary says why a file cannot be the one that was mapped, or else sets its standing.
 func (m *Module) checkBinary(f *elffile.File) error {
-	r, hasID := m.rec, len(m.ids) > 0
+	hasID := len(m.ids) > 0
 	if hasID {
 		if err := m.checkID(f); err != nil {
 			return err
@@ -43,48 +54,62 @@ func (m *Module) checkBinary(f *elffile.File) error {
 	if m.IsJIT() {
 		return nil // "perf inject" wrote it after the recording, and made up its mapping
 	}
-	identity := unknownFile
-	if r.set.search.SymFS == "" && !r.isForeign() {
-		identity = compareInode(f.Path, m.inode, m.generation)
-		if !hasID && !r.written.IsZero() && f.Info.ModTime().After(r.written) {
-			return errors.New("it has changed since the recording, which has no build id for it")
-		}
-	}
-	if !hasID && identity == otherFile && r.isLocal() {
+	h := m.historyOf(f.Path)
+	switch {
+	case m.idMapped:
+	case h == rewritten:
+		return errors.New("it was written over after it was mapped")
+	case hasID:
+	case h == rewrittenLater:
+		return errors.New("it has changed since the recording, which has no build id for it")
+	case h >= otherFile && m.rec.isLocal():
 		return errors.New("it is not the file that was recorded: the inode differs")
 	}
 	// A mapping can be a part of a segment, but only a file that is known otherwise gets that benefit.
-	if exact, within := m.layout(f); !within || !exact && len(m.ids) != 1 && identity != sameFile {
+	if exact, within := m.layout(f); !within || !exact && len(m.ids) != 1 && !h.isMappedFile() {
 		return errors.New("its code is not laid out as recorded")
 	}
-	// A file that was written while perf ran can have held other code when it was mapped.
-	if identity == sameFile && r.ranAt(f.Info.ModTime()) || identity != sameFile && !hasID {
-		m.Note(Unverified, f.Path)
-	}
+	m.standing = m.standingOf(h)
 	return nil
 }
 
-// An identity is what an inode number says of a file.
-type identity uint8
-
-const (
-	unknownFile identity = iota
-	sameFile
-	otherFile
-)
-
-// ranAt reports whether a time is known to fall between the recording's first sample and its end.
-func (r *Recording) ranAt(t time.Time) bool {
-	began := r.written.Add(-time.Duration(r.reader.LastSample - r.reader.FirstSample))
-	return t.After(began) && !t.After(r.written)
+func (m *Module) standingOf(h history) standing {
+	if !m.idMapped && len(m.ids) == 1 && !h.isMappedFile() {
+		h = cmp.Or(m.cachedHistory(), h)
+	}
+	switch {
+	case m.idMapped, h == untouched:
+		return proved
+	case h == touched && len(m.ids) == 1:
+		return unlessAlone
+	case len(m.ids) != 1, m.rec.isLocal() && h != unknownFile && !m.IsSystem():
+		return doubtful
+	}
+	return probable
 }
 
-// hasIDOfAnother reports whether the header's build id is not that of the mapped
-// file. perf reads ids by path when it ends. By then the file may have been replaced,
-// or its container may be gone, and perf reads the host's file of the same name.
+// cachedHistory returns the history of perf's own link to the file, if that is the mapped one.
+func (m *Module) cachedHistory() history {
+	for _, path := range m.rec.set.cached(m.ids[0], "elf") {
+		if h := m.historyOf(path); h.isMappedFile() {
+			return h
+		}
+	}
+	return unknownFile
+}
+
+// hasIDOfAnother reports whether the header's build id is not that of the mapped code. perf reads
+// ids by path when it ends. By then the file may have been written over or replaced, or its container
+// may be gone, and perf reads the host's file of the same name.
 func (m *Module) hasIDOfAnother() bool {
-	r := m.rec
-	if len(m.ids) != 1 || !r.isLocal() || !r.isOfThisBoot() || compareInode(m.Path, m.inode, m.generation) != otherFile {
+	if m.idMapped || len(m.ids) != 1 || m.IsJIT() {
+		return false
+	}
+	cached, h := m.cachedHistory(), m.historyOf(m.Path)
+	if cached == rewritten || h == rewritten {
+		return true
+	}
+	if cached != unknownFile || h != otherAtEnd {
 		return false
 	}
 	f, err := elffile.Open(m.Path)
@@ -92,8 +117,7 @@ func (m *Module) hasIDOfAnother() bool {
 		return false
 	}
 	defer f.Close()
-	// A file that came later is the same build, installed again.
-	return m.checkID(f) == nil && !placed(f.Info).After(r.written)
+	return m.checkID(f) == nil
 }
 
 // layout compares the module's first mapping with a file's code segments: whether it

@@ -85,3 +85,6 @@ func (c *cancellable) Read(p []byte) (int, error) {
 		return 0, context.Cause(c.ctx)
 	}
 }
+
+// IsStream reports whether the recording can be read only once.
+func (r *Recording) IsStream() bool { return r.written.IsZero() || r.Name == "stdin" }

@@ -11,6 +11,10 @@ type Usage struct {
 	// Samples counts those with any frame in it, Leaves those taken in it, and
 	// Unnamed those with a frame in it that has no symbol.
 	Samples, Leaves, Unnamed int64
+	// UnnamedLeaves counts those taken in such a frame. UnnamedShare
+	// counts each sample by the part of its frames that are such.
+	UnnamedLeaves int64
+	UnnamedShare  float64
 }
 
 func usage(table *stacks.Table, groups []*group, sites int) []Usage {
@@ -27,9 +31,14 @@ func usage(table *stacks.Table, groups []*group, sites int) []Usage {
 	counted := make([]struct{ any, unnamed int }, len(groups)) // the last stack counted for a group, plus one
 	for i := range table.Len() {
 		s := table.At(i)
+		frames := table.Frames(s)
 		previous := uint32(1<<32 - 1)
-		for depth, id := range table.Frames(s) {
+		for depth, id := range frames {
 			class := classes[id]
+			unnamed := class%2 == 1
+			if unnamed {
+				uses[class/2].UnnamedShare += float64(s.Count) / float64(len(frames))
+			}
 			if class == previous {
 				continue
 			}
@@ -38,11 +47,16 @@ func usage(table *stacks.Table, groups []*group, sites int) []Usage {
 			if depth == 0 {
 				use.Leaves += s.Count
 			}
-			if last.any <= i {
-				last.any, use.Samples = i+1, use.Samples+s.Count
+			if depth == 0 && unnamed {
+				use.UnnamedLeaves += s.Count
 			}
-			if class%2 == 1 && last.unnamed <= i {
-				last.unnamed, use.Unnamed = i+1, use.Unnamed+s.Count
+			if last.any <= i {
+				last.any = i + 1
+				use.Samples += s.Count
+			}
+			if unnamed && last.unnamed <= i {
+				last.unnamed = i + 1
+				use.Unnamed += s.Count
 			}
 		}
 	}

@@ -58,7 +58,7 @@ func (w *Walker) followsCall(e *dwarfunwind.Entry) bool {
 		if e.Rule.End() != frame.Root && !e.Rule.Signal() {
 			w.sites.inspect(e.ID, func(p *place) {
 				_, afterCall := p.Code.CallBefore(p.pc)
-				f.afterCall = afterCall || p.kind != Return
+				f.afterCall = afterCall && p.File.IsCode(p.addr) || p.kind != Return
 			})
 		}
 	}
