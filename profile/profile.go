@@ -12,6 +12,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	pprof "github.com/google/pprof/profile"
 
@@ -109,6 +110,8 @@ type Stats struct {
 	Complete int64 // samples whose stack reaches its root without a guess
 	Guessed  int64 // samples whose stack needed Scan or Stitch
 	Lost     int64 // samples that perf lost, which are not among the others
+	// OffCPU is the time for which threads were blocked, where that was recorded.
+	OffCPU time.Duration
 	// Problems has those of whole recordings first, and then the others, the worst first.
 	Problems []Problem
 }
@@ -121,7 +124,7 @@ type Problem struct {
 }
 
 func statsOf(report *advice.Report) Stats {
-	stats := Stats{Samples: report.Samples, Complete: report.Complete, Guessed: report.Guessed, Lost: report.Lost}
+	stats := Stats{Samples: report.Samples, Complete: report.Complete, Guessed: report.Guessed, Lost: report.Lost, OffCPU: report.OffCPU}
 	for _, p := range report.Problems() {
 		stats.Problems = append(stats.Problems, Problem(p))
 	}

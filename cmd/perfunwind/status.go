@@ -119,7 +119,14 @@ func (s *status) summarize(stats profile.Stats, files []string) {
 	if s.quiet {
 		return
 	}
-	s.printf("perfunwind: %s, %s with a complete stack", text.Count(stats.Samples, "sample"), text.Percent(stats.Complete, stats.Samples))
+	var totals []string
+	if stats.OffCPU > 0 {
+		totals = append(totals, fmt.Sprintf("%v off the CPU", stats.OffCPU.Round(time.Millisecond)))
+	}
+	if stats.Samples > 0 || stats.OffCPU == 0 {
+		totals = append(totals, text.Count(stats.Samples, "sample")+", "+text.Percent(stats.Complete, stats.Samples)+" with a complete stack")
+	}
+	s.printf("perfunwind: %s", strings.Join(totals, "; "))
 	if stats.Guessed > 0 {
 		s.printf(", %s guessed", text.Percent(stats.Guessed, stats.Samples))
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/module"
@@ -35,6 +36,7 @@ type Ending struct {
 // A Report is the state of a profile. Each list has the worst first.
 type Report struct {
 	Samples, Complete, Guessed, Lost int64
+	OffCPU                           time.Duration
 	// Recording has the problems of whole recordings, lost samples first.
 	Recording []Problem
 	Endings   []Ending

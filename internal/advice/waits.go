@@ -12,6 +12,7 @@ func (r *Report) waits(w *session.Waits) {
 	add := func(remedy, format string, args ...any) {
 		r.Recording = append(r.Recording, problem(0, remedy, format, args...))
 	}
+	r.OffCPU += w.Total
 	const mostNamed = 3
 	for i, open := range w.Open {
 		if i == mostNamed {
