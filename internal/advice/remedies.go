@@ -27,6 +27,10 @@ func amdPrecise(r *session.Recording) bool {
 	})
 }
 
+func hasEvent(s *session.Session, f func(*perfdata.Event) bool) bool {
+	return slices.ContainsFunc(s.Recordings, func(r *session.Recording) bool { return slices.ContainsFunc(r.Events, f) })
+}
+
 // copySize returns the largest stack copy that any event asked for.
 func copySize(s *session.Session) (size uint32) {
 	for _, r := range s.Recordings {
@@ -51,11 +55,13 @@ func remedy(s *session.Session, end frame.End, m *module.Module) string {
 		return fmt.Sprintf("record with --call-graph dwarf,%d%s", min(max(4*size, 8192), largestCopy), orStitch)
 	case end == frame.CopyFull:
 		return "no copy can be larger: record with --call-graph fp" + orStitch
+	case end == frame.ChainLimit && hasEvent(s, (*perfdata.Event).IsOffCPU):
+		return "perf's --off-cpu keeps 32 frames: record with --switch-events in its place"
 	case end == frame.NoBinary && m != nil:
 		return missingRemedy(m)
 	case end == frame.NoUnwindInfo && s.Method == walk.Tables:
 		return "leave out --unwind dwarf, so that frame pointers and instructions are used too"
-	case end == frame.NoUnwindInfo && m != nil && m.Binary() != nil && m.Binary().DebugFile() == nil && isSystem(m):
+	case end == frame.NoUnwindInfo && m != nil && m.Binary() != nil && m.Binary().DebugFile() == nil && m.IsSystem():
 		return "install its debug package, which may have .debug_frame, or guess with --scan"
 	case end == frame.NoFramePointer && m != nil && m.IsJIT():
 		return chainRemedy(m)
@@ -83,11 +89,9 @@ var remedies = [frame.NumEnds]string{
 	frame.NoCallGraph:    "record with --call-graph dwarf",
 	frame.BranchLimit:    "record with --call-graph dwarf",
 	frame.DepthLimit:     "the stack is probably corrupt",
-	frame.BadSample:      "record again: the file is damaged",
-}
-
-func isSystem(m *module.Module) bool {
-	return strings.HasPrefix(m.Path, "/usr/") || strings.HasPrefix(m.Path, "/lib")
+	frame.OtherArch: "only x86 and ARM are unwound: perf report can unwind a --call-graph dwarf recording, " +
+		"and a --call-graph fp chain is shown unchecked",
+	frame.BadSample: "record again: the file is damaged",
 }
 
 // rejected says why a file that was found for a module was not used, or is "".
@@ -124,7 +128,7 @@ func namesRemedy(m *module.Module) string {
 		return missingRemedy(m)
 	case m.IsLibc():
 		return cmp.Or(rejected(m), "install libc6-dbg or glibc-debuginfo, or set DEBUGINFOD_URLS")
-	case isSystem(m):
+	case m.IsSystem():
 		return cmp.Or(rejected(m), "install its debug package, or set DEBUGINFOD_URLS")
 	}
 	return withRejected(m, "keep its symbols, or give its debug file with --debug-dir")

@@ -53,7 +53,7 @@ func (c *Clock) Bounds(t uint64) (earliest, latest time.Time) {
 // After reports whether a wall-clock time is surely later than a record's.
 func (c *Clock) After(when time.Time, t uint64) bool {
 	// Measuring the scheduler's clock can take milliseconds, and most files are plainly older than a recording.
-	isOriginal := c.Last > c.First && c.Written.Sub(c.Created) >= time.Duration(c.Last-c.First)
+	isOriginal := c.Last > c.First && !c.Written.IsZero() && c.Written.Sub(c.Created) >= time.Duration(c.Last-c.First)
 	if isOriginal && when.Before(c.Created) {
 		return false
 	}

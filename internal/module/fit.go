@@ -146,8 +146,6 @@ func (m *Module) objection(witnesses []Witness) string {
 	}
 	f := m.binary.fit(witnesses, true)
 	checked, failed := f.sums()
-		fmt.Fprintln(os.Stderr, "FIT", f, f.refutes(s), m.Path)
-	}
 	if len(m.ids) > 1 {
 		if why := m.compareBuilds(failed, witnesses); why != "" {
 			return why

@@ -1,7 +1,9 @@
 package module
 
 import (
+	"io/fs"
 	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -63,3 +65,6 @@ func renumbers(path string) bool {
 	}
 	return false
 }
+
+// placed returns a time by which a file had its present name. Unlike the time of its contents, no copy preserves it.
+func placed(info fs.FileInfo) time.Time { return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix()) }

@@ -33,7 +33,7 @@ func newJITRun(t *testing.T) *jitRun {
 	t.Cleanup(set.Close)
 	// No real process has so high an id.
 	p := Process{PID: int32(1<<30 + os.Getpid()), Began: uint64(50 * time.Minute), Ended: uint64(55 * time.Minute), Recorder: NoUser}
-	return &jitRun{set.Recording(reader, t.TempDir(), time.Now()), p}
+	return &jitRun{set.Recording(reader, Origin{Dir: t.TempDir(), Written: time.Now()}), p}
 }
 
 func (r *jitRun) want(t *testing.T, dump *perfdata.Mmap, refusal string) {

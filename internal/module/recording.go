@@ -34,13 +34,19 @@ type Recording struct {
 	kernel *Module
 }
 
-// Recording returns the view of a recording that lies in dir and was last written at the given time.
-func (s *Set) Recording(reader *perfdata.Reader, dir string, written time.Time) *Recording {
-	r := &Recording{set: s, reader: reader, arch: reader.Arch(), dir: dir, written: written, clock: reader.Clock()}
+// An Origin is what the file system says of a recording. It is zero for a stream.
+type Origin struct {
+	Dir              string
+	Created, Written time.Time
+}
+
+// Recording returns the view of a recording.
+func (s *Set) Recording(reader *perfdata.Reader, origin Origin) *Recording {
+	r := &Recording{set: s, reader: reader, arch: reader.Arch(), dir: origin.Dir, written: origin.Written, clock: reader.Clock()}
 	s.recordings++
 	r.number, r.paths = s.recordings, map[string]*pathUse{}
 	r.wall = clock.Clock{
-		Zero: reader.Boot, Local: reader.Hostname != "" && !r.isForeign(), Written: written,
+		Zero: reader.Boot, Local: reader.Hostname != "" && !r.isForeign(), Created: origin.Created, Written: origin.Written,
 		First: reader.FirstSample, Last: reader.LastSample,
 		Monotonic: slices.ContainsFunc(reader.Events, func(e *perfdata.Event) bool { return e.NamedClock }),
 	}

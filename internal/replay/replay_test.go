@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/perfunwind/perfunwind/internal/fakeperf"
 	"github.com/perfunwind/perfunwind/internal/module"
@@ -27,7 +26,7 @@ func sourceOf(t *testing.T, recording []byte) *Source {
 	t.Cleanup(reader.Close)
 	modules := module.NewSet(t.Context(), module.Search{SymFS: t.TempDir()})
 	t.Cleanup(modules.Close)
-	return &Source{Reader: reader, Tracker: space.NewTracker(modules.Recording(reader, "", time.Time{}), new(space.Threads), nil)}
+	return &Source{Reader: reader, Tracker: space.NewTracker(modules.Recording(reader, module.Origin{}), new(space.Threads), nil)}
 }
 
 const numberedSamples = 30 * batchItems

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/perfunwind/perfunwind/internal/module"
 	"github.com/perfunwind/perfunwind/internal/replay"
 	"github.com/perfunwind/perfunwind/internal/space"
 	"github.com/perfunwind/perfunwind/internal/walk"
@@ -93,7 +94,10 @@ func (r *Recording) open(path string) (err error) {
 		}
 	}
 
-	r.Tracker = space.NewTracker(s.Modules.Recording(r.Reader, dir, r.written), &s.Threads, s.Modules.Opaque("[kernel]"))
+	r.Tracker = space.NewTracker(s.Modules.Recording(r.Reader, module.Origin{Dir: dir, Created: r.writing.began, Written: r.written}), &s.Threads, s.Modules.Opaque("[kernel]"))
+	if !r.written.IsZero() {
+		r.Tracker.Recorder = module.Owner(info)
+	}
 	r.sortEvents()
 	r.chooseEvents()
 	r.prepareEvents()

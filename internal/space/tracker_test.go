@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -40,7 +39,7 @@ func (s *story) check(t *testing.T) {
 	defer reader.Close()
 	modules := module.NewSet(t.Context(), module.Search{SymFS: t.TempDir()})
 	defer modules.Close()
-	tracker := space.NewTracker(modules.Recording(reader, "", time.Time{}), new(space.Threads), modules.Opaque("[kernel]"))
+	tracker := space.NewTracker(modules.Recording(reader, module.Origin{}), new(space.Threads), modules.Opaque("[kernel]"))
 	var answers []func() string // given only at the end, since a snapshot must not change
 	for r := reader.Next(); r != nil; r = reader.Next() {
 		var sample perfdata.Sample

@@ -91,7 +91,6 @@ func (j *jvm) count(s *stacks.Stack, frames []uint32, sites []javaSite) {
 
 // distrustJava cuts the stacks of each JVM whose chains skip callers at their first compiled method.
 func (t *Tally) distrustJava() {
-	t.orderJIT()
 	if len(t.jvms) == 0 {
 		return
 	}

@@ -15,6 +15,7 @@ func (t *Tally) Profile(ctx context.Context, opts symbolize.Options) (*model.Pro
 	}
 	t.stitch()
 	t.refuseMisfits()
+	t.orderJIT()
 	t.distrustJava()
 	t.alignRoots()
 	opts.Program = t.Program()
