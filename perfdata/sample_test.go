@@ -215,10 +215,11 @@ func TestUserRegs(t *testing.T) {
 
 func TestMmap2(t *testing.T) {
 	e, where := fakeperf.Event{}, pack(int32(5), int32(6), 0x1000, 0x2000, 0x3000)
-	want := Mmap{PID: 5, Start: 0x1000, Length: 0x2000, Offset: 0x3000, Path: []byte("/bin/sh"), Inode: 7, Generation: 8}
+	want := Mmap{PID: 5, Start: 0x1000, Length: 0x2000, Offset: 0x3000, Path: []byte("/bin/sh"), Inode: 7, Generation: 8, Major: 99}
 	if got, ok := only(t, e, 10, 1<<13, where, 99, 7, 8, 0, "/bin/sh").Mmap(); !ok || !cmp.Equal(got, want) {
 		t.Errorf("with an inode: %+v", got)
 	}
+	want.Major = 0
 	want.Executable, want.BuildID, want.Inode, want.Generation = true, []byte("id"), 0, 0
 	if got, ok := only(t, e, 10, 1<<14, where, uint32(2), []byte("id345678901234567890"), 0, "/bin/sh").Mmap(); !ok || !cmp.Equal(got, want) {
 		t.Errorf("with a build id: %+v", got)

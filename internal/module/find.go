@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
@@ -32,10 +33,12 @@ func (s *Set) recorded(name string) string {
 
 // inRoot is under for another machine's or a container's root, in which an absolute link starts from that root.
 func inRoot(root, name string) string {
-	if path, err := securejoin.SecureJoin(filepath.Clean(root), filepath.FromSlash(name)); err == nil {
-		return path
+	absolute, _ := filepath.Abs(root) // SecureJoin refuses a root with ".." in it
+	path, err := securejoin.SecureJoin(absolute, filepath.FromSlash(name))
+	if err != nil {
+		return under(root, name) // a loop of links, which opening it will report
 	}
-	return ""
+	return filepath.Join(root, strings.TrimPrefix(path, absolute))
 }
 
 // alsoInSymFS yields each path, and before one under --symfs, where its links lead in there.

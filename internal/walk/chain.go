@@ -99,7 +99,7 @@ func (w *Walker) recordedChain(chains perfdata.Chains) frame.End {
 			}
 			w.repair(last.ID, e.ID)
 			// A function that saved the register uses it, perhaps for a pointer to a stale return address.
-			if _, saved := last.Rule.FP(); saved && w.onX86 && w.Frames[len(w.Frames)-1] == w.sites.missingCaller {
+			if _, saved := last.Rule.FP(); saved && w.onX86 && !last.Rule.Signal() && w.Frames[len(w.Frames)-1] == w.sites.missingCaller {
 				w.Frames = w.Frames[:len(w.Frames)-1]
 				return frame.NoFramePointer
 			}
