@@ -10,13 +10,13 @@ import (
 
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/calltree"
-	"github.com/perfunwind/perfunwind/internal/filter"
-	"github.com/perfunwind/perfunwind/internal/module"
-	"github.com/perfunwind/perfunwind/internal/replay"
-	"github.com/perfunwind/perfunwind/internal/session"
-	"github.com/perfunwind/perfunwind/internal/testenv"
-	"github.com/perfunwind/perfunwind/internal/walk"
+	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/pipeline/filter"
+	"github.com/perfunwind/perfunwind/internal/pipeline/replay"
+	"github.com/perfunwind/perfunwind/internal/pipeline/session"
+	"github.com/perfunwind/perfunwind/internal/testing/calltree"
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
+	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/perfunwind/perfunwind/internal/calltree"
+	"github.com/perfunwind/perfunwind/internal/testing/calltree"
 )
 
 // A recording is a workload's perf.data.

@@ -2,7 +2,7 @@
 
 package main
 
-import "github.com/perfunwind/perfunwind/internal/calltree"
+import "github.com/perfunwind/perfunwind/internal/testing/calltree"
 
 // A workload is a recipe for one recording. Its commands are shell text, run in
 // the workload's own folder with $PROGRAMS naming bench/programs and $PYTHON the

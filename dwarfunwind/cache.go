@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/perfunwind/perfunwind/internal/prefetch"
+	"github.com/perfunwind/perfunwind/internal/base/prefetch"
 )
 
 // A Key names an instruction by its binary and its offset there, so that every

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/cursor"
+	"github.com/perfunwind/perfunwind/internal/base/cursor"
 )
 
 // An FDE is the call frame information of one function, or of one piece of it.

@@ -2,7 +2,7 @@ package dwarfunwind
 
 import (
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/cursor"
+	"github.com/perfunwind/perfunwind/internal/base/cursor"
 )
 
 // The DW_OP opcodes that call frame information may use.

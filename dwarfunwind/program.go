@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/cursor"
+	"github.com/perfunwind/perfunwind/internal/base/cursor"
 )
 
 // The DW_CFA opcodes. The first three keep an operand in their low six bits.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/testenv"
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 )
 
 // Each step is some directives, how many bytes they hold for, and the row that they make.

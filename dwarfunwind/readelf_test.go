@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/testenv"
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 )
 
 func TestLibrariesAgreeWithReadelf(t *testing.T) {

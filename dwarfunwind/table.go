@@ -18,7 +18,7 @@ import (
 	"sync"
 
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/cursor"
+	"github.com/perfunwind/perfunwind/internal/base/cursor"
 )
 
 // A Section is some bytes of a binary and their address.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/cursor"
+	"github.com/perfunwind/perfunwind/internal/base/cursor"
 )
 
 // Header is what a recording says about itself. Any of it may be missing.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/perfunwind/perfunwind/internal/mmap"
-	"github.com/perfunwind/perfunwind/internal/prefetch"
+	"github.com/perfunwind/perfunwind/internal/base/mmap"
+	"github.com/perfunwind/perfunwind/internal/base/prefetch"
 )
 
 const (

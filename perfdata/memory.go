@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/perfunwind/perfunwind/internal/mmap"
+	"github.com/perfunwind/perfunwind/internal/base/mmap"
 )
 
 // maxResident is how much of a mapped file may stay resident while its

@@ -14,7 +14,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/perfunwind/perfunwind/internal/mmap"
+	"github.com/perfunwind/perfunwind/internal/base/mmap"
 )
 
 // Open opens the recording at path: a file, a FIFO, or a directory made by

@@ -3,7 +3,7 @@ package perfdata
 import (
 	"container/heap"
 
-	"github.com/perfunwind/perfunwind/internal/prefetch"
+	"github.com/perfunwind/perfunwind/internal/base/prefetch"
 )
 
 // A queue puts records in time order, and keeps file order among equal times.

@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/perfunwind/perfunwind/internal/mmap"
+	"github.com/perfunwind/perfunwind/internal/base/mmap"
 )
 
 // What may wait for its turn. Past that, the oldest records go out without waiting longer.

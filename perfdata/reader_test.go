@@ -14,7 +14,7 @@ import (
 	"testing/iotest"
 
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/fakeperf"
+	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
 )
 
 var basic = fakeperf.Event{Name: "basic", SampleType: fakeperf.Basic}

@@ -1,6 +1,6 @@
 package perfdata
 
-import "github.com/perfunwind/perfunwind/internal/cursor"
+import "github.com/perfunwind/perfunwind/internal/base/cursor"
 
 // RecordType is a PERF_RECORD number.
 type RecordType uint16

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/cursor"
+	"github.com/perfunwind/perfunwind/internal/base/cursor"
 )
 
 // Bits of a register set's ABI word.

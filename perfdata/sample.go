@@ -5,7 +5,7 @@ import (
 	"iter"
 	"math/bits"
 
-	"github.com/perfunwind/perfunwind/internal/cursor"
+	"github.com/perfunwind/perfunwind/internal/base/cursor"
 )
 
 // Words is an array of 64-bit values inside a record.

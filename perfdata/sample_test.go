@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/fakeperf"
+	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
 )
 
 var pack, counted = fakeperf.Pack, fakeperf.Counted

@@ -7,7 +7,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/perfunwind/perfunwind/internal/cursor"
+	"github.com/perfunwind/perfunwind/internal/base/cursor"
 )
 
 // A stream is one file's or pipe's records on their way into the queue.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/perfunwind/perfunwind/internal/calltree"
-	"github.com/perfunwind/perfunwind/internal/testenv"
+	"github.com/perfunwind/perfunwind/internal/testing/calltree"
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/profile"
 )
 

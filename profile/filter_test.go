@@ -13,7 +13,7 @@ import (
 
 	pprof "github.com/google/pprof/profile"
 
-	"github.com/perfunwind/perfunwind/internal/testenv"
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/profile"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/perfunwind/perfunwind/internal/calltree"
+	"github.com/perfunwind/perfunwind/internal/testing/calltree"
 	"github.com/perfunwind/perfunwind/profile"
 )
 

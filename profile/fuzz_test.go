@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/perfunwind/perfunwind/internal/calltree"
-	"github.com/perfunwind/perfunwind/internal/fakeperf"
+	"github.com/perfunwind/perfunwind/internal/testing/calltree"
+	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
 	"github.com/perfunwind/perfunwind/profile"
 )
 

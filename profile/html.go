@@ -3,8 +3,8 @@ package profile
 import (
 	"io"
 
-	"github.com/perfunwind/perfunwind/internal/flame"
-	"github.com/perfunwind/perfunwind/internal/work"
+	"github.com/perfunwind/perfunwind/internal/base/work"
+	"github.com/perfunwind/perfunwind/internal/output/flame"
 )
 
 // WriteHTML writes an interactive flame graph, as one HTML file that works offline.

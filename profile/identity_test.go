@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/perfunwind/perfunwind/internal/fakeperf"
-	"github.com/perfunwind/perfunwind/internal/testenv"
+	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/profile"
 )
 

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/perfunwind/perfunwind/internal/testenv"
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/profile"
 )
 

@@ -12,15 +12,15 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/perfunwind/perfunwind/internal/debuginfod"
-	"github.com/perfunwind/perfunwind/internal/demangle"
-	"github.com/perfunwind/perfunwind/internal/filter"
-	"github.com/perfunwind/perfunwind/internal/fold"
-	"github.com/perfunwind/perfunwind/internal/module"
-	"github.com/perfunwind/perfunwind/internal/session"
+	"github.com/perfunwind/perfunwind/internal/base/work"
+	"github.com/perfunwind/perfunwind/internal/binary/debuginfod"
+	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/output/fold"
+	"github.com/perfunwind/perfunwind/internal/pipeline/filter"
+	"github.com/perfunwind/perfunwind/internal/pipeline/session"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
-	"github.com/perfunwind/perfunwind/internal/walk"
-	"github.com/perfunwind/perfunwind/internal/work"
+	"github.com/perfunwind/perfunwind/internal/symbolize/demangle"
+	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
 // Unwind is which ways of unwinding to use.

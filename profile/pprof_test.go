@@ -20,7 +20,7 @@ import (
 
 	pprof "github.com/google/pprof/profile"
 
-	"github.com/perfunwind/perfunwind/internal/testenv"
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/profile"
 )
 

@@ -16,14 +16,14 @@ import (
 
 	pprof "github.com/google/pprof/profile"
 
-	"github.com/perfunwind/perfunwind/internal/advice"
-	"github.com/perfunwind/perfunwind/internal/fold"
-	"github.com/perfunwind/perfunwind/internal/model"
-	"github.com/perfunwind/perfunwind/internal/pprofenc"
-	"github.com/perfunwind/perfunwind/internal/session"
+	"github.com/perfunwind/perfunwind/internal/aggregate/tally"
+	"github.com/perfunwind/perfunwind/internal/base/work"
+	"github.com/perfunwind/perfunwind/internal/output/fold"
+	"github.com/perfunwind/perfunwind/internal/output/model"
+	"github.com/perfunwind/perfunwind/internal/output/pprofenc"
+	"github.com/perfunwind/perfunwind/internal/pipeline/session"
+	"github.com/perfunwind/perfunwind/internal/report/advice"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
-	"github.com/perfunwind/perfunwind/internal/tally"
-	"github.com/perfunwind/perfunwind/internal/work"
 )
 
 // Convert reads one or more recordings into one profile. The path "-" reads Options.Stdin.

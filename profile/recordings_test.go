@@ -20,10 +20,10 @@ import (
 
 	gocmp "github.com/google/go-cmp/cmp"
 
-	"github.com/perfunwind/perfunwind/internal/calltree"
-	"github.com/perfunwind/perfunwind/internal/fakeperf"
-	"github.com/perfunwind/perfunwind/internal/testenv"
-	"github.com/perfunwind/perfunwind/internal/work"
+	"github.com/perfunwind/perfunwind/internal/base/work"
+	"github.com/perfunwind/perfunwind/internal/testing/calltree"
+	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/profile"
 )
 

@@ -4,12 +4,12 @@ import (
 	"context"
 	"io"
 
-	"github.com/perfunwind/perfunwind/internal/compare"
-	"github.com/perfunwind/perfunwind/internal/inspect"
-	"github.com/perfunwind/perfunwind/internal/page"
-	"github.com/perfunwind/perfunwind/internal/session"
+	"github.com/perfunwind/perfunwind/internal/base/work"
+	"github.com/perfunwind/perfunwind/internal/pipeline/session"
+	"github.com/perfunwind/perfunwind/internal/report/compare"
+	"github.com/perfunwind/perfunwind/internal/report/inspect"
+	"github.com/perfunwind/perfunwind/internal/report/page"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
-	"github.com/perfunwind/perfunwind/internal/work"
 )
 
 // A Report is findings about a recording, for a person or a program.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/perfunwind/perfunwind/internal/fakeperf"
-	"github.com/perfunwind/perfunwind/internal/testenv"
+	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/profile"
 )
 

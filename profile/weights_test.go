@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/perfunwind/perfunwind/internal/fakeperf"
+	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
 	"github.com/perfunwind/perfunwind/profile"
 )
 

@@ -6,7 +6,7 @@ package main
 import (
 	"testing"
 
-	"github.com/perfunwind/perfunwind/internal/fakeperf"
+	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
 )
 
 func TestManyForksOfGeneratedCode(t *testing.T) {

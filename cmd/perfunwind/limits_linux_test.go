@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/perfunwind/perfunwind/internal/fakeperf"
-	"github.com/perfunwind/perfunwind/internal/testenv"
+	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 )
 
 // capped converts a recording with 1 GB of memory and 30 s of CPU time, past which the kernel ends the process.

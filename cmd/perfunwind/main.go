@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/perfunwind/perfunwind/internal/debuginfod"
-	"github.com/perfunwind/perfunwind/internal/text"
+	"github.com/perfunwind/perfunwind/internal/base/text"
+	"github.com/perfunwind/perfunwind/internal/binary/debuginfod"
 	"github.com/perfunwind/perfunwind/profile"
 )
 

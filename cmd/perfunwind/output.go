@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/perfunwind/perfunwind/internal/partial"
+	"github.com/perfunwind/perfunwind/internal/base/partial"
 )
 
 // An output is where the result goes. A file is not touched until the

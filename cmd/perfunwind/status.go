@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/perfunwind/perfunwind/internal/text"
+	"github.com/perfunwind/perfunwind/internal/base/text"
 	"github.com/perfunwind/perfunwind/profile"
 )
 

@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/perfunwind/perfunwind/internal/demangle"
-	"github.com/perfunwind/perfunwind/internal/dwarfinfo"
+	"github.com/perfunwind/perfunwind/internal/binary/dwarfinfo"
+	"github.com/perfunwind/perfunwind/internal/symbolize/demangle"
 )
 
 // nthMark comes between a bare function's name and its number.

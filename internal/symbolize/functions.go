@@ -5,10 +5,10 @@ import (
 	"math/bits"
 	"strings"
 
-	"github.com/perfunwind/perfunwind/internal/demangle"
-	"github.com/perfunwind/perfunwind/internal/jit"
-	"github.com/perfunwind/perfunwind/internal/model"
-	"github.com/perfunwind/perfunwind/internal/prefetch"
+	"github.com/perfunwind/perfunwind/internal/base/prefetch"
+	"github.com/perfunwind/perfunwind/internal/binary/jit"
+	"github.com/perfunwind/perfunwind/internal/output/model"
+	"github.com/perfunwind/perfunwind/internal/symbolize/demangle"
 )
 
 // A spelling is what kind of name a function has, and so how it is made readable.

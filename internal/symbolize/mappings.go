@@ -6,9 +6,9 @@ import (
 	"encoding/hex"
 	"path/filepath"
 
-	"github.com/perfunwind/perfunwind/internal/model"
-	"github.com/perfunwind/perfunwind/internal/module"
-	"github.com/perfunwind/perfunwind/internal/walk"
+	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/output/model"
+	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
 const page = 4096

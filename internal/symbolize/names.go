@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/perfunwind/perfunwind/internal/demangle"
-	"github.com/perfunwind/perfunwind/internal/dwarfinfo"
-	"github.com/perfunwind/perfunwind/internal/model"
-	"github.com/perfunwind/perfunwind/internal/module"
-	"github.com/perfunwind/perfunwind/internal/radix"
-	"github.com/perfunwind/perfunwind/internal/walk"
-	"github.com/perfunwind/perfunwind/internal/work"
+	"github.com/perfunwind/perfunwind/internal/base/radix"
+	"github.com/perfunwind/perfunwind/internal/base/work"
+	"github.com/perfunwind/perfunwind/internal/binary/dwarfinfo"
+	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/output/model"
+	"github.com/perfunwind/perfunwind/internal/symbolize/demangle"
+	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
 // A namer gives the locations of a group their lines.

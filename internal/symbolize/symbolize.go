@@ -9,13 +9,13 @@ import (
 	"sync/atomic"
 
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/demangle"
-	"github.com/perfunwind/perfunwind/internal/kallsyms"
-	"github.com/perfunwind/perfunwind/internal/model"
-	"github.com/perfunwind/perfunwind/internal/module"
-	"github.com/perfunwind/perfunwind/internal/stacks"
-	"github.com/perfunwind/perfunwind/internal/walk"
-	"github.com/perfunwind/perfunwind/internal/work"
+	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
+	"github.com/perfunwind/perfunwind/internal/base/work"
+	"github.com/perfunwind/perfunwind/internal/binary/kallsyms"
+	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/output/model"
+	"github.com/perfunwind/perfunwind/internal/symbolize/demangle"
+	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
 // Level is how much to say of a frame.

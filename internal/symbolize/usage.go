@@ -1,8 +1,8 @@
 package symbolize
 
 import (
-	"github.com/perfunwind/perfunwind/internal/module"
-	"github.com/perfunwind/perfunwind/internal/stacks"
+	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
+	"github.com/perfunwind/perfunwind/internal/binary/module"
 )
 
 // A Usage is how many samples have a module on their stack.

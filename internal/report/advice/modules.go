@@ -1,0 +1,50 @@
+package advice
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/perfunwind/perfunwind/internal/base/text"
+	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/pipeline/session"
+	"github.com/perfunwind/perfunwind/internal/symbolize"
+)
+
+// module adds a module's problems. ended has the paths of those that are blamed for an ending.
+func (r *Report) module(s *session.Session, use symbolize.Usage, named bool, ended map[string]bool) {
+	m := use.Module
+	notes := m.Notes()
+	slices.SortFunc(notes, func(a, b module.Note) int { return strings.Compare(a.Detail, b.Detail) })
+	for _, note := range notes {
+		switch note.Trouble {
+		case module.Unverified:
+			r.Frames = append(r.Frames, problem(use.Samples, "record with --buildid-mmap",
+				"unverified: neither a build id nor the samples show that %s is the file that ran", note.Detail))
+		case module.Damaged:
+			r.Frames = append(r.Frames, problem(use.Samples, "", "%s: %s", m.Path, note.Detail))
+		}
+	}
+	if b := m.Binary(); b != nil && (m.Kind == module.VDSO || named && use.Unnamed > 0 && m.Kind == module.File && b.DebugFile() != nil) {
+		return // there are no more names to be had
+	}
+	// A missing binary is reported where it ends stacks.
+	missing := (m.Kind == module.File || m.Kind == module.VDSO) && m.Binary() == nil
+	if named && use.Unnamed > 0 && (!missing || !ended[text.Plain(m.Path)]) {
+		r.Frames = append(r.Frames, r.unnamed(use))
+	}
+	if path := s.Search.Vmlinux; m.Kind == module.Kernel && path != "" && m.Binary() == nil && use.Unnamed == 0 {
+		r.Frames = append(r.Frames, problem(use.Samples, rejected(m), "--vmlinux was not used"))
+	}
+}
+
+// unnamed weighs frames without a name by what they hide. One at the root of every
+// stack hides little, so the cost is the samples taken in them, or else their part of the stacks.
+func (r *Report) unnamed(use symbolize.Usage) Problem {
+	m, share := use.Module, int64(math.Ceil(use.UnnamedShare))
+	if use.UnnamedLeaves >= share {
+		return problem(use.UnnamedLeaves, namesRemedy(m), "frames without a name in %s, where these samples were taken", m.Path)
+	}
+	return problem(share, namesRemedy(m), "frames without a name in %s, as a share of all frames; %s of samples were taken in one",
+		m.Path, text.Percent(use.UnnamedLeaves, r.Samples))
+}

@@ -1,0 +1,36 @@
+package advice
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/perfunwind/perfunwind/internal/base/text"
+	"github.com/perfunwind/perfunwind/internal/pipeline/session"
+)
+
+func (r *Report) recordings(s *session.Session) {
+	for _, rec := range s.Recordings {
+		r.Lost += int64(rec.Lost())
+		for _, damage := range rec.Reader.Damage() {
+			r.Recording = append(r.Recording, problem(0, "", "%s: %v", rec.Name, damage))
+		}
+		if late := rec.Reader.Overtaken(); late > 0 {
+			r.Recording = append(r.Recording, problem(0, "record with a smaller -m, or to a file without -z",
+				"%s: too much was out of order to hold, so samples missed %s of mappings and threads", rec.Name, text.Count(late, "record")))
+		}
+		r.waits(&rec.Waits)
+		if amdPrecise(rec) {
+			r.Recording = append(r.Recording, problem(0, "record with -e cycles, without :p",
+				"AMD's precise sampling takes the address and the stack at different moments, so stacks can be wrong"))
+		}
+	}
+	if r.Lost > 0 {
+		r.Recording = slices.Insert(r.Recording, 0, problem(0, "record with a larger -m, a lower -F, a smaller stack copy, or -z",
+			"perf lost %s", text.Count(r.Lost, "sample")))
+	}
+	if client := s.Search.Debuginfod; client != nil && client.Err() != nil {
+		for line := range strings.SplitSeq(client.Err().Error(), "\n") {
+			r.Recording = append(r.Recording, problem(0, "check DEBUGINFOD_URLS", "%s", line))
+		}
+	}
+}

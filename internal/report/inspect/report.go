@@ -1,0 +1,194 @@
+// Package inspect says what is in a recording, what is missing, and what to do about it.
+package inspect
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/output/model"
+	"github.com/perfunwind/perfunwind/internal/pipeline/session"
+	"github.com/perfunwind/perfunwind/internal/report/advice"
+	"github.com/perfunwind/perfunwind/internal/symbolize"
+	"github.com/perfunwind/perfunwind/perfdata"
+)
+
+// A Report describes one recording. Each list has the most samples first, but for the events.
+type Report struct {
+	File      string           `json:"file"`
+	Machine   Machine          `json:"machine"`
+	Command   string           `json:"command"`
+	Seconds   float64          `json:"seconds"`
+	Samples   int64            `json:"samples"`
+	Complete  int64            `json:"complete"`
+	Guessed   int64            `json:"guessed"`
+	Lost      int64            `json:"lost"`
+	Events    []Event          `json:"events"`
+	Processes []Process        `json:"processes"`
+	Binaries  []Binary         `json:"binaries"`
+	Endings   []advice.Ending  `json:"endings"`
+	Problems  []advice.Problem `json:"problems"`
+}
+
+// Machine is where a recording was made.
+type Machine struct {
+	Hostname string `json:"hostname"`
+	Arch     string `json:"arch"`
+	Kernel   string `json:"kernel"`
+	CPU      string `json:"cpu"`
+	Perf     string `json:"perf"`
+}
+
+// An Event is a column of the profile.
+type Event struct {
+	Name      string `json:"name"`
+	Sampling  string `json:"sampling"`
+	CallGraph string `json:"call_graph"`
+	Samples   int64  `json:"samples"`
+}
+
+// A Process is the samples of one process id, under the name that has the most.
+type Process struct {
+	PID     int32  `json:"pid"`
+	Comm    string `json:"comm"`
+	Threads int    `json:"threads"`
+	Samples int64  `json:"samples"`
+}
+
+// A Binary is a module that samples passed through.
+type Binary struct {
+	Path      string `json:"path"`
+	BuildID   string `json:"build_id,omitempty"`
+	Found     string `json:"found,omitempty"` // where
+	DebugFile string `json:"debug_file,omitempty"`
+	// Tables is what it can be unwound by, and Symbols what it can be named by.
+	Tables  []string `json:"tables"`
+	Symbols []string `json:"symbols"`
+	// Samples counts those with a frame in it, and Self those taken in it.
+	Samples int64    `json:"samples"`
+	Self    int64    `json:"self"`
+	Notes   []string `json:"notes,omitempty"`
+}
+
+// New describes a session's one recording, given its profile.
+func New(s *session.Session, p *model.Profile, usage []symbolize.Usage, state *advice.Report) *Report {
+	rec := s.Recordings[0]
+	r := &Report{
+		File: rec.Name, Command: strings.Join(rec.CommandLine, " "), Seconds: rec.Duration().Seconds(),
+		Machine: Machine{rec.Hostname, cmp.Or(rec.Machine, rec.Arch().String()), rec.Kernel, rec.CPU, rec.PerfVersion},
+		Samples: state.Samples, Complete: state.Complete, Guessed: state.Guessed, Lost: state.Lost,
+		Events: events(rec, p), Processes: processes(p), Binaries: []Binary{},
+		Endings: append([]advice.Ending{}, state.Endings...), Problems: append([]advice.Problem{}, slices.Concat(state.Recording, state.Frames)...),
+	}
+	for _, use := range usage {
+		if use.Module.Kind != module.Opaque {
+			b := Binary{Path: use.Module.Path, Samples: use.Samples, Self: use.Leaves, Tables: []string{}, Symbols: []string{}}
+			use.Module.Guard(func() { b.describe(use) })
+			r.Binaries = append(r.Binaries, b)
+		}
+	}
+	slices.SortStableFunc(r.Binaries, func(a, b Binary) int { return cmp.Compare(b.Samples, a.Samples) })
+	return r
+}
+
+func events(rec *session.Recording, p *model.Profile) []Event {
+	samples := map[string]int64{}
+	counts := make([]int64, len(p.Series))
+	for i := range p.Stacks.Len() {
+		s := p.Stacks.At(i)
+		counts[s.Series] += s.Count
+	}
+	for i, series := range p.Series {
+		samples[series.Name] = counts[i]
+	}
+	all, listed := []Event{}, map[string]bool{"dummy": true}
+	for _, e := range rec.Events {
+		name := rec.EventName(e)
+		if listed[name] {
+			continue
+		}
+		listed[name] = true
+		event := Event{Name: name, Sampling: fmt.Sprintf("period %d", e.Period), CallGraph: "none", Samples: samples[name]}
+		if e.Frequency > 0 {
+			event.Sampling = fmt.Sprintf("%d Hz", e.Frequency)
+		}
+		switch {
+		case e.Has(perfdata.SampleStackUser):
+			event.CallGraph = fmt.Sprintf("dwarf,%d", e.StackSize)
+		case e.LBRStacks:
+			event.CallGraph = "lbr"
+		case e.UserChains:
+			event.CallGraph = "fp"
+		}
+		all = append(all, event)
+	}
+	return all
+}
+
+func processes(p *model.Profile) []Process {
+	byThread := make([]int64, len(p.Threads))
+	for i := range p.Stacks.Len() {
+		s := p.Stacks.At(i)
+		byThread[s.Thread] += s.Count
+	}
+	all := []Process{}
+	index, most, seen := map[int32]int{}, map[int32]int64{}, map[[2]int32]bool{}
+	for id, t := range p.Threads {
+		n := byThread[id]
+		if n == 0 {
+			continue
+		}
+		if _, known := index[t.PID]; !known {
+			index[t.PID], all = len(all), append(all, Process{PID: t.PID})
+		}
+		process := &all[index[t.PID]]
+		if process.Samples += n; n > most[t.PID] {
+			most[t.PID], process.Comm = n, t.Comm
+		}
+		if key := [2]int32{t.PID, t.TID}; !seen[key] {
+			seen[key] = true
+			process.Threads++
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Process) int { return cmp.Compare(b.Samples, a.Samples) })
+	return all
+}
+
+func (b *Binary) describe(use symbolize.Usage) {
+	m := use.Module
+	b.BuildID = hex.EncodeToString(m.BuildID())
+	has := func(list *[]string, what string, there bool) {
+		if there {
+			*list = append(*list, what)
+		}
+	}
+	switch file := m.Binary(); {
+	case file != nil:
+		b.Found = file.File.Path
+		if debug := file.DebugFile(); debug != nil {
+			b.DebugFile = debug.Path
+		}
+		has(&b.Tables, ".eh_frame", file.EHFrame != nil)
+		has(&b.Tables, ".debug_frame", file.DebugFrame() != nil)
+		has(&b.Tables, ".ARM.exidx", file.EHABI != nil)
+		has(&b.Tables, "Go", file.Go != nil)
+		has(&b.Symbols, file.SymbolTable(), file.SymbolTable() != "")
+		has(&b.Symbols, "DWARF", file.DWARF() != nil)
+		has(&b.Symbols, "Go", file.Go != nil)
+	case m.Kind == module.KernelCode:
+		b.Found, b.Symbols = "the recording", []string{"perf's records"}
+	case m.Kind.IsKernel():
+		b.Found = m.Kallsyms()
+		has(&b.Symbols, "kallsyms", b.Found != "")
+	case m.Kind == module.JIT && use.Unnamed < use.Samples:
+		b.Found, b.Symbols = "the runtime's files", []string{"JIT"}
+	}
+	for _, note := range m.Notes() {
+		label := [...]string{module.Rejected: "not used: ", module.Unverified: "unverified: ", module.Damaged: "damaged: "}[note.Trouble]
+		b.Notes = append(b.Notes, label+note.Detail)
+	}
+	slices.Sort(b.Notes)
+}

@@ -1,0 +1,88 @@
+package walk
+
+import (
+	"github.com/perfunwind/perfunwind/dwarfunwind"
+	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/arch/insn"
+	"github.com/perfunwind/perfunwind/internal/binary/module"
+)
+
+// A symbol need not be where a function is entered: assemblers keep inner labels,
+// and compilers split functions up. Stepping from such a place finds a false frame.
+
+// maxLabels is how many labels are passed in search of a function's bounds.
+const maxLabels = 64
+
+// end returns where the place's function ends, or 0 if that is not known. Code runs on past a label.
+func (p *place) end() uint64 {
+	if f, _ := p.Function(p.addr); f.Sized {
+		return f.End
+	}
+	return 0
+}
+
+// entry returns a start for stepping to the place, with the Thumb bit, and where
+// its function ends. The frame is empty there, as it is just after a call.
+func (p *place) entry() (entry, end uint64, ok bool) {
+	f, ok := p.Function(p.addr)
+	if !ok || f.IsPart() {
+		return 0, 0, false
+	}
+	if fde, _, ok := p.FDE(p.addr); ok && !f.Stub && (!f.Sized || fde.Start == f.Start) {
+		var row dwarfunwind.Row
+		return fde.Start | p.thumb(), fde.End, fde.Row(fde.Start, &row) == nil && isEmptyFrame(&row, p.Arch.ABI())
+	}
+	if f.Sized {
+		return f.Start | p.thumb(), f.End, p.isEntry(&f)
+	}
+	end = p.pastLabels(f.End)
+	for range maxLabels {
+		if p.isEntry(&f) {
+			built, _ := p.Code.FromEntry(f.Start|p.thumb(), end, p.instruction())
+			return f.Start | p.thumb(), end, built.Reached
+		}
+		if f, ok = p.Function(f.Start - 1); !ok || f.Sized {
+			break
+		}
+	}
+	return 0, 0, false
+}
+
+// pastLabels returns where the labels that follow an address end.
+func (p *place) pastLabels(addr uint64) uint64 {
+	for range maxLabels {
+		f, ok := p.Function(addr)
+		if !ok || !f.Label {
+			break
+		}
+		addr = f.End
+	}
+	return addr
+}
+
+// isEntry reports whether the frame is empty at a symbol. The way from there to a return
+// settles that. Failing one, a symbol that is declared to be a function is believed.
+func (p *place) isEntry(f *module.Function) bool {
+	if _, isGo := p.Go.Find(f.Start); isGo || f.Stub {
+		return true
+	}
+	query := insn.Query{PC: f.Start | p.thumb()}
+	if f.Sized {
+		query.End = f.End
+	}
+	var row dwarfunwind.Row
+	if p.Code.Forward(query, &row) {
+		return isEmptyFrame(&row, p.Arch.ABI())
+	}
+	return !f.Label
+}
+
+// isEmptyFrame reports whether a row is that of a function which has just been called.
+func isEmptyFrame(row *dwarfunwind.Row, abi *frame.ABI) bool {
+	cfa := dwarfunwind.Loc{How: dwarfunwind.IsReg, Reg: abi.SP}
+	if abi.LR == frame.NoReg {
+		cfa.Offset = int32(abi.WordSize)
+		return row.CFA == cfa
+	}
+	return row.CFA == cfa && row.RA == abi.LR && row.Reg(abi.LR).How == dwarfunwind.Same
+}
