@@ -52,9 +52,10 @@ type Walker struct {
 	Scan     bool // guess where nothing else gives the next frame
 	NoKernel bool
 
-	sites  *Sites
-	kernel frame.Arch // the recording's
-	onX86  bool
+	decoded Sample
+	sites   *Sites
+	kernel  frame.Arch // the recording's
+	onX86   bool
 
 	// The first lanes, as many as are busy, have walks under way.
 	lanes   [numLanes]*lane
