@@ -97,7 +97,7 @@ func write(t *testing.T, path, text string) string {
 
 func TestNoURLs(t *testing.T) {
 	setUp(t, "ima:ignore", " ")
-	c := FromEnv(nil)
+	c := New(EnvURLs(), nil)
 	if _, err := c.Fetch(t.Context(), someID, DebugInfo); c != nil || !errors.Is(err, ErrNotFound) || c.Err() != nil {
 		t.Errorf("got %v, %v", c, err)
 	}
@@ -109,7 +109,7 @@ func TestURLForms(t *testing.T) {
 	url := serve(t, http.FileServer(http.Dir(root)).ServeHTTP) + "/sub"
 	for _, form := range []string{url + "/", strings.TrimPrefix(url, "http://"), "file://" + filepath.ToSlash(root) + "/sub"} {
 		setUp(t, "ima:ignore", form)
-		mustFetch(t, FromEnv(nil), someID, DebugInfo, contents)
+		mustFetch(t, New(EnvURLs(), nil), someID, DebugInfo, contents)
 	}
 }
 
@@ -120,7 +120,7 @@ func TestOneDownloadForManyCallers(t *testing.T) {
 		whole(w, r)
 	}))
 	var reports []string
-	c := FromEnv(func(what string, done, total int64) { reports = append(reports, fmt.Sprint(what, " ", done, total)) })
+	c := New(EnvURLs(), func(what string, done, total int64) { reports = append(reports, fmt.Sprint(what, " ", done, total)) })
 	var callers sync.WaitGroup
 	for range 10 {
 		callers.Go(func() { mustFetch(t, c, someID, DebugInfo, contents) })
@@ -139,7 +139,7 @@ func TestMissesExpire(t *testing.T) {
 		}
 		whole(w, r)
 	}))
-	c := FromEnv(nil)
+	c := New(EnvURLs(), nil)
 	for range 2 {
 		if _, err := c.Fetch(t.Context(), someID, DebugInfo); !errors.Is(err, ErrNotFound) || c.Err() != nil {
 			t.Fatalf("got %v and %v, want only a miss", err, c.Err())
@@ -174,7 +174,7 @@ func TestFaultsAreNotCached(t *testing.T) {
 			if test.setting != "" {
 				t.Setenv(test.setting, test.value)
 			}
-			c := FromEnv(nil)
+			c := New(EnvURLs(), nil)
 			_, err := c.Fetch(t.Context(), someID, DebugInfo)
 			if errors.Is(err, ErrNotFound) || !strings.Contains(fmt.Sprint(err), test.want) || fmt.Sprint(c.Err()) != fmt.Sprint(err) {
 				t.Errorf("got %v and %v", err, c.Err())
@@ -199,7 +199,7 @@ func TestWrongFilesStayOutOfTheCache(t *testing.T) {
 	} {
 		wrong := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, test.file) })
 		dir := setUp(t, wrong)
-		if _, err := FromEnv(nil).Fetch(t.Context(), someID, test.kind); !strings.Contains(fmt.Sprint(err), test.want) {
+		if _, err := New(EnvURLs(), nil).Fetch(t.Context(), someID, test.kind); !strings.Contains(fmt.Sprint(err), test.want) {
 			t.Errorf("got %v, want %q", err, test.want)
 		}
 		if left, _ := filepath.Glob(filepath.Join(dir, "*", "*")); len(left) > 0 {
@@ -208,7 +208,7 @@ func TestWrongFilesStayOutOfTheCache(t *testing.T) {
 
 		dir = setUp(t, wrong, serve(t, whole))
 		write(t, filepath.Join(dir, "ab01", string(test.kind)), test.file)
-		mustFetch(t, FromEnv(nil), someID, test.kind, contents)
+		mustFetch(t, New(EnvURLs(), nil), someID, test.kind, contents)
 	}
 }
 
@@ -217,7 +217,7 @@ func TestAnyServerWillDo(t *testing.T) {
 		time.Sleep(50 * time.Millisecond)
 		whole(w, r)
 	}))
-	c := FromEnv(nil)
+	c := New(EnvURLs(), nil)
 	mustFetch(t, c, someID, DebugInfo, contents)
 	if err := c.Err(); strings.Contains(fmt.Sprint(err), "unreachable") {
 		t.Errorf("waited for the silent server: %v", err)
@@ -237,7 +237,7 @@ func TestOneWaitForADeadServer(t *testing.T) {
 	urls := []string{serve(t, counted), serve(t, silent), strings.Replace(closed.URL, "//", "//user:secret@", 1)}
 	closed.Close()
 	dir := setUp(t, urls...)
-	c := FromEnv(nil)
+	c := New(EnvURLs(), nil)
 	c.patience = 500 * time.Millisecond
 	const numCallers = 8
 	var callers sync.WaitGroup
@@ -270,7 +270,7 @@ func TestBusyServerIsNotDead(t *testing.T) {
 		}
 		whole(w, r)
 	}))
-	c := FromEnv(nil)
+	c := New(EnvURLs(), nil)
 	c.patience = patience
 	mustFetch(t, c, someID, DebugInfo, contents)
 }
@@ -284,7 +284,7 @@ func TestCancelBlamesNoServer(t *testing.T) {
 		}
 		whole(w, r)
 	}))
-	c := FromEnv(nil)
+	c := New(EnvURLs(), nil)
 	if _, err := c.Fetch(ctx, someID, DebugInfo); !errors.Is(err, context.Canceled) || c.Err() != nil {
 		t.Errorf("got %v and %v", err, c.Err())
 	}
@@ -309,14 +309,14 @@ func TestHeadersStayWithTheirHost(t *testing.T) {
 		}
 	}))
 	t.Setenv("DEBUGINFOD_HEADERS_FILE", write(t, filepath.Join(t.TempDir(), "headers"), "\r\nx-token: a: b\r\n"))
-	mustFetch(t, FromEnv(nil), someID, DebugInfo, contents)
+	mustFetch(t, New(EnvURLs(), nil), someID, DebugInfo, contents)
 }
 
 func TestBadSettingsAreReported(t *testing.T) {
 	dir := setUp(t, "http://%", serve(t, whole))
 	t.Setenv("DEBUGINFOD_MAXSIZE", "1G")
 	t.Setenv("DEBUGINFOD_HEADERS_FILE", filepath.Join(dir, "absent"))
-	c := FromEnv(nil)
+	c := New(EnvURLs(), nil)
 	mustFetch(t, c, someID, DebugInfo, contents)
 	for _, want := range []string{"DEBUGINFOD_URLS", "DEBUGINFOD_MAXSIZE", "DEBUGINFOD_HEADERS_FILE"} {
 		if !strings.Contains(fmt.Sprint(c.Err()), want) {

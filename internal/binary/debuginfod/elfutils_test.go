@@ -62,7 +62,7 @@ func TestSharesTheCacheWithElfutils(t *testing.T) {
 	setUp(t) // or debuginfod would pass our misses on to the user's servers
 	setUp(t, startDebuginfod(t, filepath.Dir(program), id))
 
-	c := FromEnv(nil)
+	c := New(EnvURLs(), nil)
 	mustFetch(t, c, raw[id], DebugInfo, string(want))
 	if _, err := c.Fetch(t.Context(), raw[ourMiss], DebugInfo); !errors.Is(err, ErrNotFound) {
 		t.Errorf("got %v, want a miss", err)
@@ -75,7 +75,7 @@ func TestSharesTheCacheWithElfutils(t *testing.T) {
 	}
 
 	t.Setenv("DEBUGINFOD_URLS", serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was not cached", r.URL) }))
-	c = FromEnv(nil)
+	c = New(EnvURLs(), nil)
 	mustFetch(t, c, raw[id], Executable, string(want))
 	if _, err := c.Fetch(t.Context(), raw[theirMiss], DebugInfo); !errors.Is(err, ErrNotFound) {
 		t.Errorf("got %v, want a miss", err)
@@ -104,7 +104,7 @@ func TestSameCacheFolderAsElfutils(t *testing.T) {
 		func() { write(t, filepath.Join(home, ".debuginfod_client_cache", "cache_miss_s"), "600") },
 	} {
 		change()
-		ours, err := FromEnv(nil).Fetch(t.Context(), someID, DebugInfo)
+		ours, err := New(EnvURLs(), nil).Fetch(t.Context(), someID, DebugInfo)
 		if theirs, _ := find(t, DebugInfo, "ab01"); err != nil || ours != theirs {
 			t.Errorf("our path is %q, theirs %q; error %v", ours, theirs, err)
 		}

@@ -11,19 +11,27 @@ import (
 	"time"
 )
 
-// FromEnv returns a client for the servers in DEBUGINFOD_URLS, or nil if there
-// are none. It touches neither the network nor the cache.
-//
-// Unless it is nil, progress is called during each download, on the goroutine
-// that called Fetch. total is 0 while the size is unknown. The last call has
-// done == total, whether or not the download succeeded.
-func FromEnv(progress func(what string, done, total int64)) *Client {
+// EnvURLs returns the servers in DEBUGINFOD_URLS.
+func EnvURLs() []string {
 	var urls []string
 	for word := range strings.FieldsSeq(os.Getenv("DEBUGINFOD_URLS")) {
 		if !strings.HasPrefix(word, "ima:") { // a signature policy
 			urls = append(urls, word)
 		}
 	}
+	return urls
+}
+
+// FromEnv is New for EnvURLs.
+func FromEnv(progress func(what string, done, total int64)) *Client { return New(EnvURLs(), progress) }
+
+// New returns a client for some servers, or nil if there are none. Its other settings
+// are elfutils' environment variables. It touches neither the network nor the cache.
+//
+// Unless it is nil, progress is called during each download, on the goroutine
+// that called Fetch. total is 0 while the size is unknown. The last call has
+// done == total, whether or not the download succeeded.
+func New(urls []string, progress func(what string, done, total int64)) *Client {
 	if len(urls) == 0 {
 		return nil
 	}

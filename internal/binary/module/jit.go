@@ -259,7 +259,7 @@ func (m *Module) JITName(offset uint64) (name, file string, line int) {
 
 // HasOrderedMap reports whether SawTogether can help to name a JIT module's code. The recording must have been read.
 func (m *Module) HasOrderedMap() bool {
-	return (m.jit.dump == nil || m.jit.dump() == nil) && m.jit.history() != nil
+	return m.jit != nil && (m.jit.dump == nil || m.jit.dump() == nil) && m.jit.history() != nil
 }
 
 // SawTogether takes the offsets that a sample is the first to have. Samples must come in order.
@@ -287,4 +287,4 @@ func (m *Module) JITNames() JITNames {
 }
 
 // IsJVM reports whether a JIT module is a JVM's. The recording must have been read.
-func (m *Module) IsJVM() bool { return m.jit.process.Java }
+func (m *Module) IsJVM() bool { return m.jit != nil && m.jit.process.Java }

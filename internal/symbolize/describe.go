@@ -1,0 +1,37 @@
+package symbolize
+
+import (
+	"fmt"
+
+	"github.com/perfunwind/perfunwind/internal/unwind/walk"
+)
+
+// A Frame is one site, as a person reads it.
+type Frame struct {
+	// Function is what a profile calls the function that holds the code, whatever was inlined there.
+	Function string
+	// Address is in the binary. In kernel code it is relative, as in a profile.
+	Address uint64
+	// Offset is from the function's start. Size is the function's, or 0 if its bounds are unknown.
+	Offset, Size uint64
+}
+
+// String returns function+offset/size, or the function alone.
+func (f Frame) String() string {
+	if f.Size == 0 {
+		return f.Function
+	}
+	return fmt.Sprintf("%s+%#x/%#x", f.Function, f.Offset, f.Size)
+}
+
+// Describe names one site as Name would.
+func Describe(site walk.Site, opts Options) Frame {
+	m, offset := site.Module, site.Offset+uint64(site.Shift)
+	g := &group{module: m, sites: []siteRef{{offset: offset, kind: site.Kind}}}
+	g.name(opts)
+	f := Frame{Function: m.Name(), Address: g.Locations[0].Address}
+	if lines := g.LinesOf(&g.Locations[0]); len(lines) > 0 {
+		f.Function = g.Functions[lines[len(lines)-1].Function-1].Name
+	}
+	return f
+}
