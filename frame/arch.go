@@ -2,6 +2,8 @@
 // registers, stack copy, and why a walk ended.
 package frame
 
+import "debug/elf"
+
 // Arch is the instruction set of a sampled task. It is independent of the host's.
 type Arch uint8
 
@@ -12,6 +14,7 @@ const (
 	I386
 	ARM64
 	ARM
+	NumArchs
 )
 
 // NoReg stands for a register that an architecture does not have.
@@ -28,12 +31,21 @@ type ABI struct {
 	// Preserved has a bit for each register that survives a call.
 	Preserved uint64
 	RegNames  []string
+
+	Machine elf.Machine
+	// Compat is the architecture of a 64-bit kernel's 32-bit tasks, if it runs any.
+	Compat Arch
+	// ModeBit is the bit of a code address that selects an instruction set, as for Thumb, or 0.
+	ModeBit uint64
+	// SignsReturns says that return addresses may carry a signature in their high bits.
+	SignsReturns bool
 }
 
-var abis = [...]ABI{
+var abis = [NumArchs]ABI{
 	UnknownArch: {Name: "unknown", WordSize: 8, AltFP: NoReg, LR: NoReg},
 	AMD64: {
 		Name: "x86-64", WordSize: 8, SP: 7, FP: 6, AltFP: NoReg, LR: NoReg, PC: 16,
+		Machine: elf.EM_X86_64, Compat: I386,
 		Preserved: 1<<3 | 1<<6 | 1<<7 | 0xf<<12,
 		RegNames: []string{
 			"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",
@@ -42,11 +54,13 @@ var abis = [...]ABI{
 	},
 	I386: {
 		Name: "i386", WordSize: 4, SP: 4, FP: 5, AltFP: NoReg, LR: NoReg, PC: 8,
+		Machine:   elf.EM_386,
 		Preserved: 0x1f << 3,
 		RegNames:  []string{"eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi", "eip"},
 	},
 	ARM64: {
 		Name: "arm64", WordSize: 8, SP: 31, FP: 29, AltFP: NoReg, LR: 30, PC: 32,
+		Machine: elf.EM_AARCH64, Compat: ARM, SignsReturns: true,
 		Preserved: 0x7ff<<19 | 1<<31,
 		RegNames: []string{
 			"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "x16",
@@ -55,11 +69,22 @@ var abis = [...]ABI{
 	},
 	ARM: {
 		Name: "arm", WordSize: 4, SP: 13, FP: 11, AltFP: 7, LR: 14, PC: 15,
+		Machine: elf.EM_ARM, ModeBit: 1,
 		Preserved: 0xff<<4 | 1<<13,
 		RegNames: []string{
 			"r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "sp", "lr", "pc",
 		},
 	},
+}
+
+// ArchOfELF returns the architecture of an ELF file's machine, or UnknownArch.
+func ArchOfELF(machine elf.Machine) Arch {
+	for arch := range NumArchs {
+		if abis[arch].Machine == machine {
+			return arch
+		}
+	}
+	return UnknownArch
 }
 
 // ABI describes the architecture. The result is shared: do not change it.
@@ -75,3 +100,9 @@ func (a *ABI) Wrap(v uint64) uint64 {
 	}
 	return v
 }
+
+// HasLinkRegister reports whether a call leaves its return address in a register, not on the stack.
+func (a *ABI) HasLinkRegister() bool { return a.LR != NoReg }
+
+// CallOffset is what to subtract from a return address for an address inside its call. It keeps the mode bit.
+func (a *ABI) CallOffset() uint64 { return 1 + a.ModeBit }

@@ -9,10 +9,18 @@ const NumRegs = 33
 type Regs struct {
 	Known uint64 // a bit for each register whose value is known
 	Value [NumRegs]uint64
+	// VG is the length of arm64's SVE vectors in 8-byte units, or 0. All frames of a stack share it.
+	VG uint64
 }
+
+// vgNumber is the DWARF number of VG, from which compilers compute the size of a frame that holds vectors.
+const vgNumber = 46
 
 // Get returns a register and whether it is known.
 func (r *Regs) Get(reg uint8) (uint64, bool) {
+	if reg == vgNumber {
+		return r.VG, r.VG != 0
+	}
 	if reg >= NumRegs || r.Known>>reg&1 == 0 {
 		return 0, false
 	}

@@ -14,6 +14,7 @@ import "github.com/perfunwind/perfunwind/frame"
 // Code is a binary's instructions.
 type Code struct {
 	Arch frame.Arch
+	ISA  *ISA
 	// Read returns the bytes from an address on, or nil.
 	Read func(addr uint64) []byte
 	// IsStub, if set, reports whether an address is in the PLT.

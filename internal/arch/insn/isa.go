@@ -1,0 +1,4 @@
+package insn
+
+// An ISA is how one architecture's instructions are read.
+type ISA struct{}
