@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/base/cursor"
 )
 
@@ -102,7 +103,7 @@ type Event struct {
 
 	readFormat, branchType uint64
 	userRegs, intrRegs     uint64
-	coreRegs               [len(dwarfNumbers)]coreLayout // by architecture
+	coreRegs               [frame.NumArchs]coreLayout // by architecture
 	sampleIDAll            bool
 	sample, trailer        fixedLayout
 }

@@ -40,17 +40,8 @@ func (h *Header) EventByID(id uint64) *Event { return h.byID[id] }
 // Arch returns the architecture of the kernel that made the recording.
 // Where that is not recorded, the sampled registers can tell.
 func (h *Header) Arch() frame.Arch {
-	switch m := h.Machine; {
-	case m == "x86_64":
-		return frame.AMD64
-	case m == "aarch64" || m == "arm64" || m == "armv8l":
-		return frame.ARM64
-	case strings.HasPrefix(m, "arm"):
-		return frame.ARM
-	case len(m) == 4 && m[0] == 'i' && strings.HasSuffix(m, "86"):
-		return frame.I386
-	case m != "":
-		return frame.UnknownArch
+	if h.Machine != "" {
+		return archOfMachine(h.Machine)
 	}
 	for _, e := range h.Events {
 		if arch := archOfMask(e.userRegs); arch != frame.UnknownArch {
@@ -176,10 +167,6 @@ const (
 	featureMachine    = 33
 )
 
-var machineNames = map[elf.Machine]string{
-	elf.EM_X86_64: "x86_64", elf.EM_386: "i686", elf.EM_AARCH64: "aarch64", elf.EM_ARM: "arm",
-}
-
 // parseFeature takes what it can from a feature: none is worth failing for.
 func (h *Header) parseFeature(bit uint64, data []byte) {
 	c := cursor.New(data)
@@ -217,7 +204,7 @@ func (h *Header) parseFeature(bit uint64, data []byte) {
 		}
 	case featureMachine:
 		if h.Machine == "" {
-			h.Machine = machineNames[elf.Machine(c.U32())]
+			h.Machine = machineName(frame.ArchOfELF(elf.Machine(c.U32())))
 		}
 	}
 }

@@ -40,9 +40,6 @@ type Sample struct {
 	regs     Words
 }
 
-// IP returns a RecordSample's instruction pointer, or 0, and reads nothing else.
-func (r *Record) IP() uint64 { return fieldAt(r.Body, r.Event.sample.ip, 0) }
-
 // Sample decodes a RecordSample into s, copying nothing, and reports whether it was whole.
 func (r *Record) Sample(s *Sample) bool {
 	e, body := r.Event, r.Body
@@ -163,8 +160,6 @@ const (
 // Chains is a call chain taken apart. Each part has its innermost address first.
 type Chains struct {
 	Kernel, User Words
-	// Foreign has the frames of a guest or a hypervisor.
-	Foreign Words
 	// Deferred says that the user frames come later, in the RecordDeferredChain with this Cookie.
 	Deferred bool
 	Cookie   uint64
@@ -172,6 +167,7 @@ type Chains struct {
 
 // Chains splits Callchain at its context markers. Addresses before the first belong to mode.
 func (s *Sample) Chains(mode Mode) (c Chains) {
+	var foreign Words // a guest's or a hypervisor's frames are dropped
 	part := &c.User
 	if mode == Kernel {
 		part = &c.Kernel
@@ -198,7 +194,7 @@ func (s *Sample) Chains(mode Mode) (c Chains) {
 			}
 			return c
 		default:
-			part = &c.Foreign
+			part = &foreign
 		}
 	}
 	if start < chain.Len() {

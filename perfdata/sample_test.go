@@ -149,7 +149,7 @@ func TestChains(t *testing.T) {
 		{Kernel, pack(1, user), Chains{Kernel: pack(1)}},
 		{User, pack(1, 2), Chains{User: pack(1, 2)}},
 		{User, pack(user, 1, kernel, 2), Chains{User: pack(1, kernel, 2)}},
-		{GuestKernel, pack(-2048, fakeperf.InGuestKernel, 1, user, 2), Chains{Foreign: pack(1), User: pack(2)}},
+		{GuestKernel, pack(-2048, fakeperf.InGuestKernel, 1, user, 2), Chains{User: pack(2)}},
 		{Kernel, pack(kernel, 1, fakeperf.Deferred, 9), Chains{Kernel: pack(1), Deferred: true, Cookie: 9}},
 		{Kernel, pack(kernel, 1, fakeperf.Deferred), Chains{Kernel: pack(1)}},
 	} {

@@ -2,6 +2,8 @@
 package arm64
 
 import (
+	"debug/elf"
+
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/arch/cpu"
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
@@ -11,7 +13,7 @@ import (
 var CPU = cpu.CPU{
 	Arch: frame.ARM64,
 	ABI:  frame.ARM64.ABI(),
-	ISA:  insn.ISA{},
+	ISA:  insn.ISA{Step: step, CallSizes: []uint64{4}, Trampolines: trampolines},
 	Tables: cpu.Tables{
 		StaleTables:       true, // clang 14 describes no epilogue
 		StubsBeforeTables: true,
@@ -22,8 +24,9 @@ var CPU = cpu.CPU{
 		LatePrologues:     true,
 		LRBesideChain:     true,
 	},
-	Go:   cpu.GoFrames{RecordBelowSP: true, InjectedPush: 16},
-	Scan: cpu.Scanning{Align: 16, Spread: 1024, RecordAnywhere: true},
+	Relocations: cpu.Relocations{Relative: uint64(elf.R_AARCH64_RELATIVE), Ifunc: uint64(elf.R_AARCH64_IRELATIVE)},
+	Go:          cpu.GoFrames{RecordBelowSP: true, InjectedPush: 16},
+	Scan:        cpu.Scanning{Align: 16, Spread: 1024, RecordAnywhere: true},
 
 	RegularCode: true,
 }

@@ -15,8 +15,9 @@ type CPU struct {
 
 	Tables
 	Chains
-	Go   GoFrames
-	Scan Scanning
+	Relocations Relocations
+	Go          GoFrames
+	Scan        Scanning
 
 	// RegularCode says that instructions can be told from data and from the next function,
 	// and that SP moves only in prologues and epilogues. Any frame that stepping proves can then be trusted.
@@ -68,6 +69,12 @@ type Chains struct {
 	LRBesideChain bool
 	// KernelChainEndsAtEntry says that the last address of a kernel chain is a function's start, not a return address.
 	KernelChainEndsAtEntry bool
+}
+
+// Relocations has the numbers of the dynamic relocations that name no symbol.
+type Relocations struct {
+	Relative uint64 // an address in the same binary
+	Ifunc    uint64 // what a resolver in the same binary returns
 }
 
 // GoFrames says how Go's compiler lays out a frame.

@@ -1,11 +1,6 @@
 package insn
 
-import (
-	"encoding/binary"
-	"iter"
-
-	"github.com/perfunwind/perfunwind/frame"
-)
+import "iter"
 
 // Kind is what a Transfer does.
 type Kind uint8
@@ -24,39 +19,40 @@ type Transfer struct {
 	Addr     uint64
 	Next     uint64 // the address after it: a call's return address
 	Indirect bool
-	// Target is where it leads, without the Thumb bit. If Indirect, it is the GOT
+	// Target is where it leads, without the mode bit. If Indirect, it is the GOT
 	// slot that holds the destination, or 0 if that comes from elsewhere.
 	Target uint64
-	Entry  uint64 // a direct Target, with the Thumb bit
+	Entry  uint64 // a direct Target, with the mode bit
 }
 
-func (m *machine) transfer(e effect) (Transfer, bool) {
-	t := Transfer{Addr: m.pc, Next: m.pc + e.size, Target: e.target &^ m.thumbBit(), Entry: e.target}
-	switch e.flow {
-	case call, callIndirect:
+func (m *Machine) transfer(e Effect) (Transfer, bool) {
+	t := Transfer{Addr: m.PC, Next: m.PC + e.Size, Target: e.Target &^ m.ABI.ModeBit, Entry: e.Target}
+	switch e.Flow {
+	case FlowCall, FlowCallIndirect:
 		t.Kind = Call
-	case jump, branch, jumpIndirect:
+	case FlowJump, FlowBranch, FlowJumpIndirect:
 		t.Kind = Jump
-	case ret:
+	case FlowReturn:
 		t.Kind = Return
 	default:
 		t.Kind = Address
-		return t, e.target != 0
+		return t, e.Target != 0
 	}
-	if t.Indirect = e.flow == callIndirect || e.flow == jumpIndirect; t.Indirect && e.dest.kind == inGlobal {
-		t.Target = uint64(e.dest.add)
+	t.Indirect = e.Flow == FlowCallIndirect || e.Flow == FlowJumpIndirect
+	if t.Indirect && e.Dest.Kind == inGlobal {
+		t.Target = uint64(e.Dest.Add)
 	}
 	return t, true
 }
 
 // stepAlways steps as if every condition held.
-func (m *machine) stepAlways() effect {
-	e := m.step()
-	if e.flow == fork {
-		m.assumed = e.cond
-		e = m.step()
+func (m *Machine) stepAlways() Effect {
+	e := m.Step()
+	if e.Flow == FlowFork {
+		m.Assumed = e.Cond
+		e = m.Step()
 	}
-	m.assumed = always
+	m.Assumed = Always
 	return e
 }
 
@@ -66,43 +62,35 @@ const maxSweep = 4 << 20
 // Transfers reads the code from start to end straight through.
 func (c *Code) Transfers(start, end uint64) iter.Seq[Transfer] {
 	return func(yield func(Transfer) bool) {
-		for m := c.start(start); m.pc < end && m.pc-start < maxSweep; {
+		for m := c.Start(start); m.PC < end && m.PC-start < maxSweep; {
 			e := m.stepAlways()
 			if t, ok := m.transfer(e); ok && !yield(t) {
 				return
 			}
-			if e.flow == call || e.flow == callIndirect {
+			if e.Flow == FlowCall || e.Flow == FlowCallIndirect {
 				m.forget()
 			}
-			m.pc += e.size
+			m.PC += e.Size
 		}
 	}
 }
 
 // CallBefore returns the call instruction that ends at ra, if the bytes there can be one.
 func (c *Code) CallBefore(ra uint64) (Transfer, bool) {
-	sizes := []uint64{4}
-	switch {
-	case c.Arch == frame.AMD64 || c.Arch == frame.I386:
-		sizes = []uint64{5, 6, 2, 3, 4, 7, 8}
-	case c.Arch == frame.ARM && ra&1 != 0:
-		sizes = []uint64{4, 2}
-	}
-	for _, size := range sizes {
-		m := c.start(ra - size)
-		if c.Arch == frame.ARM {
-			if before := c.Read(m.pc - 4); len(before) >= 4 && binary.LittleEndian.Uint32(before)<<4 == 0x1a0e00f<<4 {
-				m.regs[armLR] = number(int64(ra)) // mov lr, pc
-			}
+	var m Machine
+	for _, size := range c.isa().CallSizes {
+		m = c.Start(ra - size)
+		if prepare := c.isa().BeforeCall; prepare != nil {
+			prepare(&m, ra)
 		}
 		e := m.stepAlways()
 		t, _ := m.transfer(e)
 		// Four bytes of an operand can follow what looks like a call's opcode, so its target must exist.
-		if e.size == size && (e.flow == callIndirect || e.flow == call && c.Read(t.Target) != nil) {
+		if e.Size == size && (e.Flow == FlowCallIndirect || e.Flow == FlowCall && c.Read(t.Target) != nil) {
 			return t, true
 		}
-		if e.size == size && c.Arch == frame.I386 && e.flow == next && size == 5 && c.Read(m.pc)[0] == 0xe8 {
-			t.Kind = Call // of a thunk, which step treats as one instruction
+		if e.Size == size && e.Thunk {
+			t.Kind = Call
 			return t, true
 		}
 	}
@@ -115,25 +103,26 @@ type Stub struct {
 	Slot       uint64 // the GOT slot that it jumps through
 }
 
-// Stubs finds the entries in a PLT section, whatever the linker. got is the address in i386's ebx.
+// Stubs finds the entries in a PLT section, whatever the linker. got is the address of the GOT.
 func (c *Code) Stubs(start, end, got uint64) []Stub {
 	var stubs []Stub
+	var m Machine
 	for pc := start; pc < end && pc-start < maxSweep; {
-		m := c.start(pc)
-		if c.Arch == frame.I386 {
-			m.regs[3] = number(int64(got))
+		m = c.Start(pc)
+		if prepare := c.isa().BeforeStub; prepare != nil {
+			prepare(&m, got)
 		}
 		e := m.stepAlways()
-		for ; m.pc < end && e.flow == next || e.flow == padding && m.pc > pc && m.pc < end; e = m.stepAlways() {
-			m.pc += e.size
+		for ; m.PC < end && e.Flow == FlowNext || e.Flow == FlowPadding && m.PC > pc && m.PC < end; e = m.stepAlways() {
+			m.PC += e.Size
 		}
 		switch t, _ := m.transfer(e); {
-		case e.flow == jumpIndirect && t.Target != 0:
+		case e.Flow == FlowJumpIndirect && t.Target != 0:
 			stubs = append(stubs, Stub{Start: pc, End: t.Next, Slot: t.Target})
-		case e.flow == jump && len(stubs) > 0 && stubs[len(stubs)-1].End == pc:
+		case e.Flow == FlowJump && len(stubs) > 0 && stubs[len(stubs)-1].End == pc:
 			stubs[len(stubs)-1].End = t.Next // x86's "push; jmp" for lazy binding
 		}
-		pc = m.pc + e.size
+		pc = m.PC + e.Size
 	}
 	return stubs
 }
@@ -141,10 +130,11 @@ func (c *Code) Stubs(start, end, got uint64) []Stub {
 // InStub gives the row inside a PLT entry. It is that of a function just
 // called, until x86 pushes a number for lazy binding and jumps on.
 func (c *Code) InStub(pc uint64) Frame {
-	m := c.start(pc)
-	lazy := m.abi.LR == frame.NoReg && m.step().flow == jump
-	if m = c.start(pc); lazy {
-		m.regs[m.abi.SP].add -= int64(m.abi.WordSize)
+	m := c.Start(pc)
+	lazy := !m.ABI.HasLinkRegister() && m.Step().Flow == FlowJump
+	m = c.Start(pc)
+	if lazy {
+		m.Regs[m.ABI.SP].Add -= int64(m.ABI.WordSize)
 	}
 	var f Frame
 	m.built(&f)

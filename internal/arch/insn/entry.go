@@ -25,8 +25,8 @@ type Frame struct {
 func (c *Code) FromEntry(entry, end, pc uint64) (Frame, bool) {
 	var f Frame
 	ok := false
-	search(c.start(entry), end, func(m *machine) verdict {
-		if m.pc != pc {
+	search(c.Start(entry), end, func(m *Machine) verdict {
+		if m.PC != pc {
 			return goOn
 		}
 		ok = m.built(&f)
@@ -40,13 +40,13 @@ func (c *Code) FromEntry(entry, end, pc uint64) (Frame, bool) {
 func (c *Code) Prologue(entry, end uint64) (Frame, bool) {
 	var f Frame
 	inside := within(entry, end)
-	ok := search(c.start(entry), end, func(m *machine) verdict {
+	ok := search(c.Start(entry), end, func(m *Machine) verdict {
 		if m.layout() != nil && m.built(&f) {
 			return found
 		}
 		return goOn
-	}, func(m *machine, e effect) verdict {
-		if e.flow == call || e.flow == callIndirect {
+	}, func(m *Machine, e Effect) verdict {
+		if e.Flow == FlowCall || e.Flow == FlowCallIndirect {
 			return abandon
 		}
 		return inside(m, e)
@@ -55,13 +55,14 @@ func (c *Code) Prologue(entry, end uint64) (Frame, bool) {
 }
 
 // AtSwitch steps from a function's first instruction to a jump through a table,
-// made with the return address saved. ARM code moves SP only in prologues and
+// made with the return address saved. Regular code moves SP only in prologues and
 // epilogues, so that is the frame of the code that only such jumps lead to.
 func (c *Code) AtSwitch(entry, end uint64) (Frame, bool) {
 	var f Frame
 	inside := within(entry, end)
-	ok := search(c.start(entry), end, nil, func(m *machine, e effect) verdict {
-		if f = (Frame{}); e.flow == jumpIndirect && m.built(&f) && f.Row.Reg(f.Row.RA).How == dwarfunwind.AtCFA {
+	ok := search(c.Start(entry), end, nil, func(m *Machine, e Effect) verdict {
+		f = Frame{}
+		if e.Flow == FlowJumpIndirect && m.built(&f) && f.Row.Reg(f.Row.RA).How == dwarfunwind.AtCFA {
 			return found
 		}
 		return inside(m, e)
@@ -70,51 +71,51 @@ func (c *Code) AtSwitch(entry, end uint64) (Frame, bool) {
 }
 
 // within keeps a search from following tail calls.
-func within(entry, end uint64) func(*machine, effect) verdict {
-	return func(_ *machine, e effect) verdict {
-		if e.flow == jump && (e.target < entry || e.target >= end) {
+func within(entry, end uint64) func(*Machine, Effect) verdict {
+	return func(_ *Machine, e Effect) verdict {
+		if e.Flow == FlowJump && (e.Target < entry || e.Target >= end) {
 			return abandon
 		}
 		return goOn
 	}
 }
 
-// saved returns where the path stored a register's first value, as an offset from the first SP.
-func (m *machine) saved(reg uint8) (int64, bool) {
+// Saved returns where the path stored a register's first value, as an offset from the first SP.
+func (m *Machine) Saved(reg uint8) (int64, bool) {
 	if reg == frame.NoReg {
-		return 0, true // on x86 the call stored the return address
+		return 0, true // the call stored the return address
 	}
 	for _, s := range m.stores[:m.stored] {
-		if s.v == original(reg) && s.addr.reg == m.abi.SP {
-			return s.addr.add, true
+		if s.v == Original(reg) && s.addr.reg == m.ABI.SP {
+			return s.addr.Add, true
 		}
 	}
 	return 0, false
 }
 
-// fromSP returns a register as an offset from the first SP.
-func (m *machine) fromSP(reg uint8) (int64, bool) {
+// FromSP returns a register as an offset from the first SP.
+func (m *Machine) FromSP(reg uint8) (int64, bool) {
 	if reg == frame.NoReg {
 		return 0, false
 	}
-	v := m.regs[reg]
-	return v.add, v.kind == inReg && v.reg == m.abi.SP && v.add == int64(int32(v.add))
+	v := m.Regs[reg]
+	return v.Add, v.Kind == inReg && v.reg == m.ABI.SP && v.Add == int64(int32(v.Add))
 }
 
-func (m *machine) pointerOf(l *fpwalk.Layout) uint8 {
+func (m *Machine) pointerOf(l *fpwalk.Layout) uint8 {
 	if l.Alt {
-		return m.abi.AltFP
+		return m.ABI.AltFP
 	}
-	return m.abi.FP
+	return m.ABI.FP
 }
 
-func (m *machine) layout() *fpwalk.Layout {
-	layouts := fpwalk.Layouts(m.code.Arch)
+func (m *Machine) layout() *fpwalk.Layout {
+	layouts := fpwalk.Layouts(m.Code.Arch)
 	for i := range layouts {
 		l := &layouts[i]
-		if fp, ok := m.fromSP(m.pointerOf(l)); ok {
-			callerFP, ok1 := m.saved(m.pointerOf(l))
-			ra, ok2 := m.saved(m.abi.LR)
+		if fp, ok := m.FromSP(m.pointerOf(l)); ok {
+			callerFP, ok1 := m.Saved(m.pointerOf(l))
+			ra, ok2 := m.Saved(m.ABI.LR)
 			if ok1 && ok2 && callerFP == fp+int64(l.CallerFP) && ra == fp+int64(l.Return) {
 				return l
 			}
@@ -124,13 +125,13 @@ func (m *machine) layout() *fpwalk.Layout {
 }
 
 // built describes the frame that the path from the function's entry has made.
-func (m *machine) built(f *Frame) bool {
-	abi := m.abi
-	f.Reached, f.Layout, f.KeepsFP = true, m.layout(), m.regs[abi.FP] == original(abi.FP)
-	f.InLR = abi.LR != frame.NoReg && m.regs[abi.LR] == original(abi.LR)
+func (m *Machine) built(f *Frame) bool {
+	abi := m.ABI
+	f.Reached, f.Layout, f.KeepsFP = true, m.layout(), m.Regs[abi.FP] == Original(abi.FP)
+	f.InLR = abi.HasLinkRegister() && m.Regs[abi.LR] == Original(abi.LR)
 	f.Row.RA = abi.LR
 	var cfa int64 // as an offset from the first SP
-	if abi.LR == frame.NoReg {
+	if !abi.HasLinkRegister() {
 		f.Row.RA, cfa = abi.PC, int64(abi.WordSize)
 		f.Row.Set(abi.PC, dwarfunwind.Loc{How: dwarfunwind.AtCFA, Offset: -int32(cfa)})
 	}
@@ -141,17 +142,17 @@ func (m *machine) built(f *Frame) bool {
 		bases[0] = m.pointerOf(f.Layout)
 	}
 	for _, base := range bases {
-		if at, ok := m.fromSP(base); ok && f.Row.CFA.How == dwarfunwind.Same {
+		if at, ok := m.FromSP(base); ok && f.Row.CFA.How == dwarfunwind.Same {
 			f.Row.CFA = dwarfunwind.Loc{How: dwarfunwind.IsReg, Reg: base, Offset: int32(cfa - at)}
 		}
 	}
 
-	sp, spKnown := m.fromSP(abi.SP)
+	sp, spKnown := m.FromSP(abi.SP)
 	for todo := (abi.Preserved | 1<<abi.LR) &^ (1 << abi.SP); todo != 0; todo &= todo - 1 {
 		reg := uint8(bits.TrailingZeros64(todo))
-		if at, ok := m.saved(reg); ok && (!spKnown || at >= sp) {
+		if at, ok := m.Saved(reg); ok && (!spKnown || at >= sp) {
 			f.Row.Set(reg, dwarfunwind.Loc{How: dwarfunwind.AtCFA, Offset: int32(at - cfa)})
-		} else if m.regs[reg] != original(reg) {
+		} else if m.Regs[reg] != Original(reg) {
 			f.Row.Set(reg, dwarfunwind.Loc{How: dwarfunwind.Undefined})
 		}
 	}

@@ -6,34 +6,34 @@ package insn
 func (c *Code) Avoids(entry, pc uint64) bool {
 	returns := false
 	seen := map[uint64]bool{}
-	m := c.start(entry)
+	m := c.Start(entry)
 	for todo := []uint64{entry}; len(todo) > 0; {
-		m.pc = todo[len(todo)-1]
+		m.PC = todo[len(todo)-1]
 		todo = todo[:len(todo)-1]
-		if seen[m.pc] {
+		if seen[m.PC] {
 			continue
 		}
-		if m.pc&^m.thumbBit() == pc&^m.thumbBit() || len(seen) == maxSteps {
+		if m.PC&^m.ABI.ModeBit == pc&^m.ABI.ModeBit || len(seen) == maxSteps {
 			return false
 		}
-		seen[m.pc] = true
-		e := m.step()
-		conditional := e.flow == fork
+		seen[m.PC] = true
+		e := m.Step()
+		conditional := e.Flow == FlowFork
 		if conditional {
-			m.assumed = e.cond
-			e = m.step()
+			m.Assumed = e.Cond
+			e = m.Step()
 		}
-		m.assumed = always
-		switch e.flow {
-		case jumpIndirect, dead:
+		m.Assumed = Always
+		switch e.Flow {
+		case FlowJumpIndirect, FlowDead:
 			return false
-		case ret:
+		case FlowReturn:
 			returns = true
-		case jump, branch:
-			todo = append(todo, e.target)
+		case FlowJump, FlowBranch:
+			todo = append(todo, e.Target)
 		}
-		if conditional || e.flow != ret && e.flow != jump {
-			todo = append(todo, m.pc+e.size)
+		if conditional || e.Flow != FlowReturn && e.Flow != FlowJump {
+			todo = append(todo, m.PC+e.Size)
 		}
 	}
 	return returns // a retpoline seems to loop for ever

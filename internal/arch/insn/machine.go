@@ -6,7 +6,8 @@
 // path to it, so any one path gives the answer. The decoders follow only what
 // moves SP, the frame pointers and the return address.
 //
-// Addresses are link-time addresses. On 32-bit ARM, bit 0 marks Thumb code.
+// Addresses are link-time addresses. They carry frame.ABI.ModeBit, where there is one.
+// The package knows no CPU: an ISA supplies the decoder.
 package insn
 
 import "github.com/perfunwind/perfunwind/frame"
@@ -21,147 +22,154 @@ type Code struct {
 	IsStub func(addr uint64) bool
 }
 
-// A value is what a register or a stack slot holds, in terms of the registers where stepping began.
-type value struct {
-	kind kind
+// A Value is what a register or a stack slot holds, in terms of the registers where stepping began.
+type Value struct {
+	Kind ValueKind
 	reg  uint8
 	slot int32
-	add  int64
+	Add  int64
 }
 
-type kind uint8
+// ValueKind says how a Value is computed.
+type ValueKind uint8
 
+// The kinds of Value. A decoder needs to tell only constants from the rest.
 const (
-	unknown  kind = iota
-	constant      // add
-	inGlobal      // [add]
-	inReg         // reg + add
-	inSlot        // [reg + slot] + add
-	viaSlot       // [[reg + slot] + add]
+	unknown  ValueKind = iota
+	Constant           // add
+	inGlobal           // [add]
+	inReg              // reg + add
+	inSlot             // [reg + slot] + add
+	viaSlot            // [[reg + slot] + add]
 )
 
-func number(n int64) value     { return value{kind: constant, add: n} }
-func original(reg uint8) value { return value{kind: inReg, reg: reg} }
+// Number returns a constant.
+func Number(n int64) Value { return Value{Kind: Constant, Add: n} }
 
-func (v value) plus(n int64) value {
-	if v.kind != constant && v.kind != inReg && v.kind != inSlot && n != 0 {
-		return value{}
+// Original returns what a register held where stepping began.
+func Original(reg uint8) Value { return Value{Kind: inReg, reg: reg} }
+
+// Plus returns v + n.
+func (v Value) Plus(n int64) Value {
+	if v.Kind != Constant && v.Kind != inReg && v.Kind != inSlot && n != 0 {
+		return Value{}
 	}
-	v.add += n
+	v.Add += n
 	return v
 }
 
-// sum returns a + b, or a - b if sign is negative.
-func sum(a, b value, sign int64) value {
+// Sum returns a + b, or a - b if sign is negative.
+func Sum(a, b Value, sign int64) Value {
 	switch {
-	case b.kind == constant:
-		return a.plus(sign * b.add)
-	case a.kind == constant && sign > 0:
-		return b.plus(a.add)
+	case b.Kind == Constant:
+		return a.Plus(sign * b.Add)
+	case a.Kind == Constant && sign > 0:
+		return b.Plus(a.Add)
 	}
-	return value{}
+	return Value{}
 }
 
-// flow is where an instruction goes next.
-type flow uint8
+// Flow is where an instruction goes next.
+type Flow uint8
 
+// The flows.
 const (
-	next         flow = iota
-	branch            // to target, or to the next instruction
-	jump              // to target
-	jumpIndirect      // through dest: a switch, or a tail call
-	call              // of target
-	callIndirect      // through dest
-	ret               // to dest
-	fork              // not executed: ARM's condition cond must be assumed first
-	padding           // a no-op between functions
-	dead              // a trap, or not an instruction
+	FlowNext         Flow = iota
+	FlowBranch            // to Target, or to the next instruction
+	FlowJump              // to Target
+	FlowJumpIndirect      // through Dest: a switch, or a tail call
+	FlowCall              // of Target
+	FlowCallIndirect      // through Dest
+	FlowReturn            // to Dest
+	FlowFork              // not executed: the condition Cond must be assumed first
+	FlowPadding           // a no-op between functions
+	FlowDead              // a trap, or not an instruction
 )
 
-// An effect is what step has to say about one instruction.
-type effect struct {
-	flow   flow
-	cond   uint8
-	size   uint64
-	target uint64 // for next, an address that the instruction computed, if any
-	dest   value
-	first  uint64 // for jumpIndirect, the first case of a switch whose table follows it
+// An Effect is what Step has to say about one instruction.
+type Effect struct {
+	Flow Flow
+	Cond uint8
+	// Thunk marks a call of a helper that the decoder has executed as part of the instruction.
+	Thunk     bool
+	Size      uint64
+	Target    uint64 // for FlowNext, an address that the instruction computed, if any
+	Dest      Value
+	FirstCase uint64 // for FlowJumpIndirect, the first case of a switch whose table follows it
 }
+
+// Always is the condition of an unconditional instruction. Flipping bit 0 of any other gives its opposite.
+const Always = 14
 
 const maxStores = 32
 
-type machine struct {
-	code   *Code
-	abi    *frame.ABI
-	pc     uint64
-	regs   [32]value
+// A Machine is the state of one path through the code.
+type Machine struct {
+	Code   *Code
+	ABI    *frame.ABI
+	PC     uint64
+	Regs   [32]Value // by DWARF number
 	stores [maxStores]store
 	stored int
-	callSP value // SP at the last call that was passed
+	callSP Value // SP at the last call that was passed
 
-	assumed uint8 // ARM: the condition that holds on this path, or always
-	itState uint8 // Thumb: the rest of an IT block
+	Assumed uint8 // the condition that holds on this path, or Always
+	ITState uint8 // the conditions of the next instructions, where one instruction sets them for several
 }
 
-type store struct{ addr, v value }
+type store struct{ addr, v Value }
 
-func (c *Code) start(pc uint64) machine {
-	m := machine{code: c, abi: c.Arch.ABI(), pc: pc, assumed: always}
-	for reg := range m.regs {
-		m.regs[reg] = original(uint8(reg))
+// Start returns a machine that is about to execute the instruction at pc.
+func (c *Code) Start(pc uint64) Machine {
+	m := Machine{Code: c, ABI: c.Arch.ABI(), PC: pc, Assumed: Always}
+	for reg := range m.Regs {
+		m.Regs[reg] = Original(uint8(reg))
 	}
 	return m
 }
 
-// step executes the instruction at pc, but for moving pc and for a call's effects.
-func (m *machine) step() effect {
-	var e effect
-	switch arch := m.code.Arch; {
-	case arch == frame.AMD64 || arch == frame.I386:
-		e = m.stepX86(m.code.Read(m.pc))
-	case arch == frame.ARM64:
-		e = m.stepARM64(m.code.Read(m.pc))
-	case arch == frame.ARM && m.pc&1 != 0:
-		e = m.stepThumb(m.code.Read(m.pc - 1))
-	case arch == frame.ARM:
-		e = m.stepARM(m.code.Read(m.pc))
-	default:
-		e = effect{flow: dead, size: 1}
+// Step executes the instruction at PC, but for moving PC and for a call's effects.
+func (m *Machine) Step() Effect {
+	step := m.Code.isa().Step
+	if step == nil {
+		return Effect{Flow: FlowDead, Size: 1}
 	}
-	e.target = m.abi.Wrap(e.target)
+	e := step(m)
+	e.Target = m.ABI.Wrap(e.Target)
 	return e
 }
 
 // forget drops the registers that a call may have changed.
-func (m *machine) forget() {
-	for reg := range m.regs {
-		if m.abi.Preserved>>reg&1 == 0 {
-			m.regs[reg] = value{}
+func (m *Machine) forget() {
+	for reg := range m.Regs {
+		if m.ABI.Preserved>>reg&1 == 0 {
+			m.Regs[reg] = Value{}
 		}
 	}
 }
 
-func (m *machine) load(addr value) value {
+// Load returns the word at an address.
+func (m *Machine) Load(addr Value) Value {
 	for _, s := range m.stores[:m.stored] {
 		if s.addr == addr {
 			return s.v
 		}
 	}
 	switch {
-	case addr.kind == constant:
-		return value{kind: inGlobal, add: int64(m.abi.Wrap(uint64(addr.add)))}
-	case addr.kind == inReg && addr.add == int64(int32(addr.add)):
-		return value{kind: inSlot, reg: addr.reg, slot: int32(addr.add)}
-	case addr.kind == inSlot:
-		addr.kind = viaSlot
+	case addr.Kind == Constant:
+		return Value{Kind: inGlobal, Add: int64(m.ABI.Wrap(uint64(addr.Add)))}
+	case addr.Kind == inReg && addr.Add == int64(int32(addr.Add)):
+		return Value{Kind: inSlot, reg: addr.reg, slot: int32(addr.Add)}
+	case addr.Kind == inSlot:
+		addr.Kind = viaSlot
 		return addr
 	}
-	return value{}
+	return Value{}
 }
 
-// store remembers a write to the stack. A prologue's come first, so those past maxStores can go.
-func (m *machine) store(addr, v value) {
-	if addr.kind != inReg || addr.reg != m.abi.SP && addr.reg != m.abi.FP && addr.reg != m.abi.AltFP {
+// Store remembers a write to the stack. A prologue's come first, so those past maxStores can go.
+func (m *Machine) Store(addr, v Value) {
+	if addr.Kind != inReg || addr.reg != m.ABI.SP && addr.reg != m.ABI.FP && addr.reg != m.ABI.AltFP {
 		return
 	}
 	for i := range m.stores[:m.stored] {
@@ -176,5 +184,5 @@ func (m *machine) store(addr, v value) {
 	}
 }
 
-// signed sign-extends the low bits of v.
-func signed(v uint32, bits int) int64 { return int64(int32(v<<(32-bits)) >> (32 - bits)) }
+// Signed sign-extends the low bits of v.
+func Signed(v uint32, bits int) int64 { return int64(int32(v<<(32-bits)) >> (32 - bits)) }

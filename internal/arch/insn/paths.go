@@ -1,10 +1,6 @@
 package insn
 
-import (
-	"sync"
-
-	"github.com/perfunwind/perfunwind/frame"
-)
+import "sync"
 
 // maxSteps bounds one search. Prologues and epilogues take tens of
 // instructions, and the way through a very large function a few thousand.
@@ -24,8 +20,8 @@ const (
 // before it runs; after sees each call, return and jump once it has.
 //
 // No path falls through to end, the end of the function, if that is not 0.
-// A call that never returns can still lead a path astray, and is why calls come last.
-func search(first machine, end uint64, before func(*machine) verdict, after func(*machine, effect) verdict) bool {
+// A call that never returns can still mislead a path, and is why calls come last.
+func search(first Machine, end uint64, before func(*Machine) verdict, after func(*Machine, Effect) verdict) bool {
 	s := searchers.Get().(*searcher)
 	defer s.retire()
 	s.end, s.before, s.after, s.now = end, before, after, append(s.now, first)
@@ -43,15 +39,15 @@ func search(first machine, end uint64, before func(*machine) verdict, after func
 
 type searcher struct {
 	end           uint64
-	before        func(*machine) verdict
-	after         func(*machine, effect) verdict
-	seen          map[uint64]value // SP at each instruction visited
-	current       machine
-	now, pastCall []machine
+	before        func(*Machine) verdict
+	after         func(*Machine, Effect) verdict
+	seen          map[uint64]Value // SP at each instruction visited
+	current       Machine
+	now, pastCall []Machine
 }
 
 // searchers are reused because a machine takes over a kilobyte, and most searches are a few steps long.
-var searchers = sync.Pool{New: func() any { return &searcher{seen: map[uint64]value{}} }}
+var searchers = sync.Pool{New: func() any { return &searcher{seen: map[uint64]Value{}} }}
 
 func (s *searcher) retire() {
 	const quickToClear = 128
@@ -62,70 +58,63 @@ func (s *searcher) retire() {
 	}
 }
 
-func (m *machine) place(pc uint64) uint64 { return pc ^ uint64(m.assumed)<<56 }
+func (m *Machine) place(pc uint64) uint64 { return pc ^ uint64(m.Assumed)<<56 }
 
-func (s *searcher) follow(m *machine) bool {
-	sp := &m.regs[m.abi.SP]
+func (s *searcher) follow(m *Machine) bool {
+	sp := &m.Regs[m.ABI.SP]
 	for len(s.seen) < maxSteps {
-		if _, again := s.seen[m.place(m.pc)]; again {
+		if _, again := s.seen[m.place(m.PC)]; again {
 			return false
 		}
-		s.seen[m.place(m.pc)] = *sp
+		s.seen[m.place(m.PC)] = *sp
 		if s.before != nil && s.before(m) == found {
 			return true
 		}
-		e := m.step()
-		if e.flow != next && e.flow != padding && e.flow != fork && e.flow != branch && s.after != nil {
+		e := m.Step()
+		if e.Flow != FlowNext && e.Flow != FlowPadding && e.Flow != FlowFork && e.Flow != FlowBranch && s.after != nil {
 			if v := s.after(m, e); v != goOn {
 				return v == found
 			}
 		}
-		switch e.flow {
-		case next, padding:
-		case fork:
-			m.assumed = e.cond
+		switch e.Flow {
+		case FlowNext, FlowPadding:
+		case FlowFork:
+			m.Assumed = e.Cond
 			s.now = append(s.now, *m)
-			m.assumed ^= 1
+			m.Assumed ^= 1
 			continue
-		case branch, jump:
-			m.assumed = always
+		case FlowBranch, FlowJump:
+			m.Assumed = Always
 			// A loop that moves SP, such as one that probes a large frame, leaves it unknown.
-			if then, again := s.seen[m.place(e.target)]; again && then != *sp && e.target <= m.pc {
-				*sp = value{}
+			if then, again := s.seen[m.place(e.Target)]; again && then != *sp && e.Target <= m.PC {
+				*sp = Value{}
 			}
-			if e.flow == jump {
-				m.pc = e.target
+			if e.Flow == FlowJump {
+				m.PC = e.Target
 				continue
 			}
 			s.now = append(s.now, *m)
-			s.now[len(s.now)-1].pc = e.target
-		case jumpIndirect:
-			if e.first == 0 {
+			s.now[len(s.now)-1].PC = e.Target
+		case FlowJumpIndirect:
+			if e.FirstCase == 0 {
 				return false
 			}
-			m.pc, m.assumed = e.first, always
+			m.PC, m.Assumed = e.FirstCase, Always
 			continue
-		case call, callIndirect:
+		case FlowCall, FlowCallIndirect:
 			m.forget()
-			m.callSP, m.assumed = *sp, always
+			m.callSP, m.Assumed = *sp, Always
 		default:
 			return false
 		}
-		if m.pc += e.size; m.pc&^m.thumbBit() == s.end {
+		m.PC += e.Size
+		if m.PC&^m.ABI.ModeBit == s.end {
 			return false
 		}
-		if e.flow == call || e.flow == callIndirect {
+		if e.Flow == FlowCall || e.Flow == FlowCallIndirect {
 			s.pastCall = append(s.pastCall, *m)
 			return false
 		}
 	}
 	return false
-}
-
-// thumbBit is the bit of an address that is not part of it.
-func (m *machine) thumbBit() uint64 {
-	if m.code.Arch != frame.ARM {
-		return 0
-	}
-	return 1
 }

@@ -196,9 +196,7 @@ func newCodeBounds(f *elffile.File) codeBounds {
 		b.low, b.high = 0, ^uint64(0)>>(64-8*f.WordSize)-1
 	}
 	b.low = max(b.low, 2)
-	if f.Machine == elf.EM_ARM {
-		b.mask--
-	}
+	b.mask &^= f.CPU.ABI.ModeBit
 	return b
 }
 

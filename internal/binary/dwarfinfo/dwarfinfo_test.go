@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	binaryFlag = flag.String("binary", "", "a binary to compare with llvm-symbolizer, or to benchmark")
+	binaryFlag = flag.String("binary", "", "a binary to benchmark")
 	shown      = flag.Int("shown", 3, "how many differences to show")
 )
 
@@ -74,13 +74,6 @@ func TestAgreesWithLLVM(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestGivenBinary(t *testing.T) {
-	if *binaryFlag == "" {
-		t.Skip("needs -binary")
-	}
-	compare(t, *binaryFlag, *binaryFlag, 20000)
 }
 
 // names returns the names in all of a binary's frames.

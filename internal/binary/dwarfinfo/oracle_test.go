@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/perfunwind/perfunwind/internal/binary/elffile"
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 )
 
 // build runs commands, separated by semicolons, in a copy of testdata, and returns the path of "out".
@@ -53,7 +54,7 @@ func run(t testing.TB, dir, input string, args ...string) []byte {
 func need(t testing.TB, tool string) {
 	t.Helper()
 	if _, err := exec.LookPath(tool); err != nil {
-		t.Skipf("needs %s", tool)
+		testenv.Unavailable(t, "needs %s", tool)
 	}
 }
 
@@ -84,7 +85,7 @@ func functionAddresses(t testing.TB, binary string, limit uint64) []uint64 {
 	t.Helper()
 	f, err := elf.Open(binary)
 	if err != nil {
-		t.Skipf("needs a toolchain that makes ELF files: %v", err)
+		testenv.Unavailable(t, "needs a toolchain that makes ELF files: %v", err)
 	}
 	defer func() { _ = f.Close() }()
 	symbols, err := f.Symbols()

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/arch"
 	"github.com/perfunwind/perfunwind/internal/base/cursor"
 	"github.com/perfunwind/perfunwind/internal/base/mmap"
 )
@@ -21,6 +23,7 @@ import (
 type File struct {
 	Path     string
 	Machine  elf.Machine
+	CPU      *arch.CPU
 	Type     elf.Type
 	WordSize int // 4 or 8
 	Entry    uint64
@@ -61,6 +64,7 @@ func Parse(data []byte) (*File, error) {
 		return nil, errors.New("big-endian ELF file")
 	}
 	f := &File{Machine: headers.Machine, Type: headers.Type, Entry: headers.Entry, WordSize: 8, data: data}
+	f.CPU = arch.Of(frame.ArchOfELF(f.Machine))
 	if headers.Class == elf.ELFCLASS32 {
 		f.WordSize = 4
 	}

@@ -17,13 +17,6 @@ type Import struct {
 	Ifunc   bool
 }
 
-var ifuncRelocations = map[elf.Machine]uint64{
-	elf.EM_X86_64:  uint64(elf.R_X86_64_IRELATIVE),
-	elf.EM_386:     uint64(elf.R_386_IRELATIVE),
-	elf.EM_AARCH64: uint64(elf.R_AARCH64_IRELATIVE),
-	elf.EM_ARM:     uint64(elf.R_ARM_IRELATIVE),
-}
-
 // Imports returns the relocations of the GOT by slot address.
 func (f *File) Imports() map[uint64]Import {
 	var low, high uint64
@@ -71,7 +64,7 @@ func (f *File) Imports() map[uint64]Import {
 				addend = inPlace.Uint(f.WordSize)
 			}
 			if index := info >> typeBits; index == 0 {
-				imports[slot] = Import{Address: addend, Ifunc: info == ifuncRelocations[f.Machine]}
+				imports[slot] = Import{Address: addend, Ifunc: info == f.CPU.Relocations.Ifunc}
 			} else if index < uint64(symbols.len()) {
 				symbol := symbols.at(int(index))
 				imports[slot] = Import{Name: symbol.Name()}

@@ -72,7 +72,7 @@ func (t *symbolTable) at(i int) Symbol {
 		s.Start, s.End, info, s.section = uint64(le.Uint32(b[4:])), uint64(le.Uint32(b[8:])), b[12], le.Uint16(b[14:])
 	}
 	s.Type, s.bind = elf.ST_TYPE(info), elf.ST_BIND(info)
-	if t.file.Machine == elf.EM_ARM && s.Type != elf.STT_NOTYPE {
+	if t.file.CPU.ABI.ModeBit != 0 && s.Type != elf.STT_NOTYPE {
 		s.Thumb, s.Start = s.Start&1 != 0, s.Start&^1
 	}
 	s.End += s.Start

@@ -130,10 +130,7 @@ func readModuleData(f *elffile.File, addr uint64) (words [moduleWords]uint64) {
 // pointers zero in the file. The 32-bit architectures keep addends in place.
 func relocations(f *elffile.File) iter.Seq2[uint64, uint64] {
 	const size = 24
-	relative := uint64(elf.R_X86_64_RELATIVE)
-	if f.Machine == elf.EM_AARCH64 {
-		relative = uint64(elf.R_AARCH64_RELATIVE)
-	}
+	relative := f.CPU.Relocations.Relative
 	return func(yield func(addr, value uint64) bool) {
 		for _, s := range f.Sections {
 			if s.Type != elf.SHT_RELA || s.Flags&elf.SHF_ALLOC == 0 { //nolint:misspell // ELF's own name

@@ -17,7 +17,7 @@ func TestLibrariesMatchReadelf(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := "/usr/arm-linux-gnueabihf/lib/" + name
 			if _, err := os.Stat(path); err != nil {
-				t.Skip(err)
+				testenv.Unavailable(t, "%v", err)
 			}
 			compareWithReadelf(t, path)
 		})

@@ -1,22 +1,24 @@
-package insn_test
+package arch_test
 
 import (
 	"testing"
 
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/arch"
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
 )
 
 const base = 0x1000
 
-func codeOf(arch frame.Arch, data []byte) *insn.Code {
-	return &insn.Code{Arch: arch, Read: func(addr uint64) []byte {
+func codeOf(a frame.Arch, data []byte) *insn.Code {
+	code := arch.Of(a).Code(func(addr uint64) []byte {
 		if addr-base >= uint64(len(data)) {
 			return nil
 		}
 		return data[addr-base:]
-	}}
+	}, nil)
+	return &code
 }
 
 // Any bytes can be taken for code, as any architecture's and from any address.
@@ -27,12 +29,12 @@ func FuzzDecoders(f *testing.F) {
 	f.Add([]byte("\x00\x48\x2d\xe9\x04\xb0\x8d\xe2\x00\x88\xbd\xe8"), uint8(4))
 	f.Fuzz(func(t *testing.T, data []byte, offset uint8) {
 		pc, end := base+uint64(offset), base+uint64(len(data))
-		for arch := frame.UnknownArch; arch <= frame.ARM; arch++ {
-			code := codeOf(arch, data)
+		for a := range frame.NumArchs {
+			code := codeOf(a, data)
 			var row dwarfunwind.Row
 			for _, afterCall := range []bool{false, true} {
 				if code.Forward(insn.Query{PC: pc, AfterCall: afterCall}, &row) && row.Reg(row.RA).How == dwarfunwind.Undefined {
-					t.Errorf("%v: a proved frame passes for a root", arch)
+					t.Errorf("%v: a proved frame passes for a root", a)
 				}
 			}
 			code.FromEntry(base|pc&1, end, pc)
@@ -44,11 +46,11 @@ func FuzzDecoders(f *testing.F) {
 			code.Stubs(pc, end, 0)
 			code.InStub(pc)
 			if call, ok := code.CallBefore(pc); ok && call.Next != pc {
-				t.Errorf("%v: the call before %x ends at %x", arch, pc, call.Next)
+				t.Errorf("%v: the call before %x ends at %x", a, pc, call.Next)
 			}
 			for transfer := range code.Transfers(pc, end) {
 				if transfer.Next <= transfer.Addr {
-					t.Fatalf("%v: no progress at %x", arch, transfer.Addr)
+					t.Fatalf("%v: no progress at %x", a, transfer.Addr)
 				}
 			}
 		}

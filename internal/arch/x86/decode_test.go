@@ -1,4 +1,4 @@
-package insn
+package x86
 
 import (
 	"encoding/hex"
@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/arch/insn"
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 )
 
@@ -28,16 +28,18 @@ func TestX86LengthsAgainstObjdump(t *testing.T) {
 			t.Fatal(err)
 		}
 		size := uint64(len(code))
-		m := (&Code{Arch: frame.AMD64}).start(0)
-		e := m.stepX86(append(code, "\x5d\xc3\x90\x90\x90\x90\x90\x90"...))
-		if e.flow == dead {
+		code = append(code, "\x5d\xc3\x90\x90\x90\x90\x90\x90"...)
+		program := AMD64.Code(func(uint64) []byte { return code }, nil)
+		m := program.Start(0)
+		e := m.Step()
+		if e.Flow == insn.FlowDead {
 			continue
 		}
 		decoded++
 		// objdump joins fwait to the instruction after it.
-		if name := strings.Fields(fields[2])[0]; e.size != size && code[0] != 0x9b && !wrong[name] {
+		if name := strings.Fields(fields[2])[0]; e.Size != size && code[0] != 0x9b && !wrong[name] {
 			wrong[name] = true
-			t.Errorf("%d bytes for %s", e.size, line)
+			t.Errorf("%d bytes for %s", e.Size, line)
 		}
 	}
 	if decoded < 10000 {

@@ -1,11 +1,11 @@
-package insn_test
+package arch_test
 
 import (
 	"regexp"
 	"testing"
 
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/arch/insn"
+	"github.com/perfunwind/perfunwind/internal/arch"
 	"github.com/perfunwind/perfunwind/internal/binary/elffile"
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 )
@@ -19,7 +19,7 @@ func TestGuessModeAgreesWithObjdump(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer f.Close()
-	code, oneWord := insn.Code{Arch: frame.ARM, Read: f.From}, regexp.MustCompile(`^\w{8}`)
+	code, oneWord := arch.Of(frame.ARM).Code(f.From, nil), regexp.MustCompile(`^\w{8}`)
 	var all, missed [2]int
 	for _, in := range disassemble(t, triple, path) {
 		mode := uint64(1)

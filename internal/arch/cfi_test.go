@@ -1,4 +1,4 @@
-package insn_test
+package arch_test
 
 import (
 	"debug/elf"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/arch"
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
 	"github.com/perfunwind/perfunwind/internal/binary/elffile"
 	"github.com/perfunwind/perfunwind/internal/testing/calltree"
@@ -130,7 +131,7 @@ type library struct {
 	modes map[uint64]uint64 // the Thumb bit of each function
 }
 
-func open(t *testing.T, arch frame.Arch, path string) library {
+func open(t *testing.T, a frame.Arch, path string) library {
 	t.Helper()
 	f, err := elffile.Open(path)
 	if err != nil {
@@ -138,15 +139,14 @@ func open(t *testing.T, arch frame.Arch, path string) library {
 	}
 	t.Cleanup(f.Close)
 	plt := f.Section(".plt")
-	lib := library{modes: map[uint64]uint64{}, code: insn.Code{
-		Arch: arch, Read: f.From, IsStub: func(addr uint64) bool { return addr >= plt.Addr && addr < f.Section(".text").Addr },
-	}}
-	if arch != frame.ARM {
+	isStub := func(addr uint64) bool { return addr >= plt.Addr && addr < f.Section(".text").Addr }
+	lib := library{modes: map[uint64]uint64{}, code: arch.Of(a).Code(f.From, isStub)}
+	if a != frame.ARM {
 		s := f.Section(".eh_frame")
-		lib.table = dwarfunwind.NewEHFrame(arch, dwarfunwind.EHFrame{Frames: dwarfunwind.Section{Data: s.Data(), Addr: s.Addr}})
+		lib.table = dwarfunwind.NewEHFrame(a, dwarfunwind.EHFrame{Frames: dwarfunwind.Section{Data: s.Data(), Addr: s.Addr}})
 		return lib
 	}
-	lib.table = dwarfunwind.NewDebugFrame(arch, f.Section(".debug_frame").Data())
+	lib.table = dwarfunwind.NewDebugFrame(a, f.Section(".debug_frame").Data())
 	std, err := elf.Open(path)
 	if err != nil {
 		t.Fatal(err)

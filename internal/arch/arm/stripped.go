@@ -1,61 +1,47 @@
-package insn
+package arm
 
 import (
-	"bytes"
 	"encoding/binary"
 
-	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/arch/insn"
 )
 
-// FromPush is FromEntry for 32-bit ARM code whose functions' bounds are unknown.
+// fromPush is FromEntry for code whose functions' bounds are unknown.
 // It starts at the nearest push of the link register before the return address ra.
-func (c *Code) FromPush(ra uint64) (Frame, bool) {
+func fromPush(c *insn.Code, ra uint64) (insn.Frame, bool) {
 	const farthest = 8 << 10
 	call, ok := c.CallBefore(ra)
-	if c.Arch != frame.ARM || !ok {
-		return Frame{}, false
+	if !ok {
+		return insn.Frame{}, false
 	}
 	unit := 4 - 2*(ra&1)
 	for at := call.Addr; call.Addr-at < farthest; at -= unit {
-		m := c.start(at)
-		m.step()
-		if _, saves := m.saved(armLR); !saves || !c.growsStack(at) {
+		m := c.Start(at)
+		m.Step()
+		if _, saves := m.Saved(regLR); !saves || !growsStack(c, at) {
 			continue
 		}
 		// Variable arguments are pushed first. It is not safe to read backwards for them.
 		for before := unit; before <= 12; before += unit {
-			if c.growsStack(at - before) {
-				return Frame{}, false
+			if growsStack(c, at-before) {
+				return insn.Frame{}, false
 			}
 		}
 		return c.FromEntry(at, ra+farthest, call.Addr)
 	}
-	return Frame{}, false
+	return insn.Frame{}, false
 }
 
-func (c *Code) growsStack(pc uint64) bool {
-	m := c.start(pc)
-	m.step()
-	sp, known := m.fromSP(m.abi.SP)
+func growsStack(c *insn.Code, pc uint64) bool {
+	m := c.Start(pc)
+	m.Step()
+	sp, known := m.FromSP(m.ABI.SP)
 	return known && sp < 0
 }
 
-// exitCalls is "mov r7, #1; svc 0" in ARM, Thumb and Thumb-2.
-var exitCalls = []string{"\x01\x70\xa0\xe3\x00\x00\x00\xef", "\x01\x27\x00\xdf", "\x4f\xf0\x01\x07\x00\xdf"}
-
-// EndsThread reports whether 32-bit ARM code makes the exit system call at pc, as clone does once its function returns.
-func (c *Code) EndsThread(pc uint64) bool {
-	for _, exit := range exitCalls {
-		if c.Arch == frame.ARM && bytes.HasPrefix(c.Read(pc&^1), []byte(exit)) {
-			return true
-		}
-	}
-	return false
-}
-
-// GuessMode adds the Thumb bit to the address of a 32-bit ARM instruction if
+// guessMode adds the Thumb bit to the address of an instruction if
 // the code around it looks like Thumb. It is for where no symbol tells.
-func (c *Code) GuessMode(addr uint64) uint64 {
+func guessMode(c *insn.Code, addr uint64) uint64 {
 	const window = 16 // words each way; the nearer count more
 	score := 0
 	for i := -window; i <= window && addr&3 == 0; i++ {
@@ -72,7 +58,7 @@ func (c *Code) GuessMode(addr uint64) uint64 {
 // looksARM is positive for a word that is commoner in ARM code than in Thumb code.
 func looksARM(word uint32) int {
 	switch {
-	case word>>28 == always:
+	case word>>28 == insn.Always:
 		return 3
 	case word&0xff10000d == 0xf400000d, word&0xff70f000 == 0xf550f000: // vld1 and vst1, pld
 		return 3

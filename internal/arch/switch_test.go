@@ -1,4 +1,4 @@
-package insn_test
+package arch_test
 
 import (
 	"testing"
