@@ -26,12 +26,24 @@ func (f Frame) String() string {
 
 // Describe names one site as Name would.
 func Describe(site walk.Site, opts Options) Frame {
-	m, offset := site.Module, site.Offset+uint64(site.Shift)
-	g := &group{module: m, sites: []siteRef{{offset: offset, kind: site.Kind}}}
+	m, ref := site.Module, refTo(0, site)
+	place := m.Layout().Place(ref.offset)
+	f := Frame{Function: m.Name(), Address: place.Address}
+
+	g := &group{module: m, sites: []siteRef{ref}}
 	g.name(opts)
-	f := Frame{Function: m.Name(), Address: g.Locations[0].Address}
 	if lines := g.LinesOf(&g.Locations[0]); len(lines) > 0 {
 		f.Function = g.Functions[lines[len(lines)-1].Function-1].Name
 	}
+	m.Guard(func() {
+		b := m.Binary()
+		if b == nil {
+			return
+		}
+		if function, ok := b.Function(place.InBinary); ok {
+			f.Offset = place.InBinary - function.Start
+			f.Size = function.End - function.Start
+		}
+	})
 	return f
 }

@@ -63,7 +63,8 @@ func (s *functionSet) add(key functionKey, hash uint32) uint32 {
 	slot := s.find(hash, func(id uint32) bool { return s.key(id) == key })
 	if slot.id == 0 {
 		s.all = append(s.all, model.Function{Name: key.shown, SystemName: key.name, File: key.file, StartLine: key.startLine})
-		s.spellings, *slot = append(s.spellings, key.spelling), functionSlot{hash, uint32(len(s.all))}
+		s.spellings = append(s.spellings, key.spelling)
+		*slot = functionSlot{hash, uint32(len(s.all))}
 	}
 	return slot.id
 }

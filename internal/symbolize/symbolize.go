@@ -4,6 +4,7 @@ package symbolize
 import (
 	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -54,12 +55,22 @@ type siteRef struct {
 	location uint32
 }
 
+func refTo(id uint32, site walk.Site) siteRef {
+	return siteRef{offset: site.Offset + uint64(site.Shift), id: id, kind: site.Kind}
+}
+
+// Sites is the places in code that stacks refer to by id, however they were come by.
+type Sites interface {
+	Len() int
+	All() iter.Seq2[uint32, walk.Site]
+}
+
 // Name names all frames in a table. It also returns the use of each module that has one, in the order of their mappings.
-func Name(ctx context.Context, table *stacks.Table, sites *walk.Sites, opts Options) (model.Names, []Usage, error) {
+func Name(ctx context.Context, table *stacks.Table, sites Sites, opts Options) (model.Names, []Usage, error) {
 	groups := groupSites(table, sites, opts.Program)
-	for _, g := range groups {
-		if g.module.Kind == module.Kernel && opts.Level != None {
-			g.module.CheckKallsyms(func() []kallsyms.Call { return g.calls(table, sites.Len()) })
+	if opts.Level != None {
+		for _, g := range groups {
+			g.module.VerifyNames(func() []kallsyms.Call { return g.calls(table, sites.Len()) })
 		}
 	}
 	largestFirst := slices.Clone(groups)
@@ -73,7 +84,7 @@ func Name(ctx context.Context, table *stacks.Table, sites *walk.Sites, opts Opti
 			largestFirst[i].name(opts)
 		}
 	})
-	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+	if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 		return model.Names{}, nil, err
 	}
 
@@ -88,28 +99,13 @@ func Name(ctx context.Context, table *stacks.Table, sites *walk.Sites, opts Opti
 	if err := work.Each(opts.Jobs, len(last), func(i int) { last[i]() }); err != nil {
 		return model.Names{}, nil, err
 	}
-	var ends [frame.NumEnds]bool
-	var guesses [len(names.GuessLocations)]bool
-	for i := range table.Len() {
-		s := table.At(i)
-		ends[s.End], guesses[s.Guess] = true, true
-	}
-	for end := frame.Root + 1; end < frame.NumEnds; end++ {
-		if ends[end] {
-			names.EndLocations[end] = addMarker(&names, "[incomplete: "+end.String()+"]")
-		}
-	}
-	for guess, how := range [...]string{walk.Scanned: "scan", walk.Stitched: "stitch", walk.Scanned | walk.Stitched: "scan and stitch"} {
-		if guesses[guess] && guess != 0 {
-			names.GuessLocations[guess] = addMarker(&names, "[guessed: "+how+"]")
-		}
-	}
+	addMarkers(&names, table)
 	return names, uses, nil
 }
 
 // groupSites finds the sites that stacks use. Groups are in the order of their
 // modules, so that nothing depends on which walker met a site first.
-func groupSites(table *stacks.Table, sites *walk.Sites, program *module.Module) []*group {
+func groupSites(table *stacks.Table, sites Sites, program *module.Module) []*group {
 	used := make([]bool, sites.Len())
 	for i := range table.Len() {
 		for _, id := range table.Frames(table.At(i)) {
@@ -123,7 +119,8 @@ func groupSites(table *stacks.Table, sites *walk.Sites, program *module.Module) 
 	for id, site := range sites.All() {
 		if m := site.Module; used[id] {
 			if more := int(m.ID) + 1 - len(byModule); more > 0 {
-				byModule, sizes = append(byModule, make([]*group, more)...), append(sizes, make([]int, more)...)
+				byModule = append(byModule, make([]*group, more)...)
+				sizes = append(sizes, make([]int, more)...)
 			}
 			sizes[m.ID]++
 		}
@@ -136,7 +133,7 @@ func groupSites(table *stacks.Table, sites *walk.Sites, program *module.Module) 
 					byModule[m.ID] = &group{module: m, sites: make([]siteRef, 0, sizes[m.ID])}
 				}
 				g := byModule[m.ID]
-				g.sites = append(g.sites, siteRef{offset: site.Offset + uint64(site.Shift), id: id, kind: site.Kind})
+				g.sites = append(g.sites, refTo(id, site))
 			}
 		}
 	}
@@ -169,7 +166,9 @@ func merge(groups []*group, sites int) model.Names {
 	all := model.Names{SiteLocations: make([]uint32, sites)}
 	var locations, lines, functions int
 	for _, g := range groups {
-		locations, lines, functions = locations+len(g.Locations), lines+len(g.Lines), functions+len(g.Functions)
+		locations += len(g.Locations)
+		lines += len(g.Lines)
+		functions += len(g.Functions)
 	}
 	const markers = int(frame.NumEnds) + len(all.GuessLocations)
 	all.Locations = make([]model.Location, 0, locations+markers)
@@ -185,8 +184,10 @@ func merge(groups []*group, sites int) model.Names {
 			}
 		}
 		for _, l := range g.Locations {
-			if l.FirstLine += uint32(len(all.Lines)); l.Mapping != 0 {
-				l.Address, l.Mapping = l.Address+base, l.Mapping+uint32(len(all.Mappings))
+			l.FirstLine += uint32(len(all.Lines))
+			if l.Mapping != 0 {
+				l.Address += base
+				l.Mapping += uint32(len(all.Mappings))
 			}
 			all.Locations = append(all.Locations, l)
 		}
@@ -195,17 +196,11 @@ func merge(groups []*group, sites int) model.Names {
 			all.Lines = append(all.Lines, line)
 		}
 		for _, m := range g.Mappings {
-			m.Start, m.Limit = m.Start+base, m.Limit+base
+			m.Start += base
+			m.Limit += base
 			all.Mappings = append(all.Mappings, m)
 		}
 		all.Functions = append(all.Functions, g.Functions...)
 	}
 	return all
-}
-
-func addMarker(n *model.Names, name string) uint32 {
-	n.Functions = append(n.Functions, model.Function{Name: name, SystemName: name})
-	n.Locations = append(n.Locations, model.Location{FirstLine: uint32(len(n.Lines)), NumLines: 1})
-	n.Lines = append(n.Lines, model.Line{Function: uint32(len(n.Functions))})
-	return uint32(len(n.Locations))
 }

@@ -22,7 +22,8 @@ func usage(table *stacks.Table, groups []*group, sites int) []Usage {
 	classes := make([]uint32, sites)
 	for i, g := range groups {
 		for _, ref := range g.sites {
-			if classes[ref.id] = uint32(2 * i); ref.location != 0 && g.unnamed[ref.location-1] {
+			classes[ref.id] = uint32(2 * i)
+			if ref.location != 0 && g.unnamed[ref.location-1] {
 				classes[ref.id]++
 			}
 		}

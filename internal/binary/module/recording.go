@@ -2,56 +2,27 @@ package module
 
 import (
 	"bytes"
-	"fmt"
+	"path"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/base/clock"
+	"github.com/perfunwind/perfunwind/internal/binary/find"
+	"github.com/perfunwind/perfunwind/internal/binary/object"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
 
 // A Recording turns one recording's mappings into modules.
 type Recording struct {
-	set     *Set
-	reader  *perfdata.Reader
-	arch    frame.Arch
-	clock   perfdata.Clock
-	dir     string    // where the recording lies, or ""
-	written time.Time // when it was last written, or zero
-
-	number int // among the set's recordings, from 1
-	wall   clock.Clock
-
-	paths      map[string]*pathUse
-	lastMapper int32 // the process that mapped a file last
-
-	kallsyms func() *kernelSymbols
-
-	mu     sync.Mutex
-	kernel *Module
-}
-
-// An Origin is what the file system says of a recording. It is zero for a stream.
-type Origin struct {
-	Dir              string
-	Created, Written time.Time
+	set    *Set
+	files  *find.Recording
+	reader *perfdata.Reader
+	arch   frame.Arch
 }
 
 // Recording returns the view of a recording.
-func (s *Set) Recording(reader *perfdata.Reader, origin Origin) *Recording {
-	r := &Recording{set: s, reader: reader, arch: reader.Arch(), dir: origin.Dir, written: origin.Written, clock: reader.Clock()}
-	s.recordings++
-	r.number, r.paths = s.recordings, map[string]*pathUse{}
-	r.wall = clock.Clock{
-		Zero: reader.Boot, Local: reader.Hostname != "" && !r.isForeign(), Created: origin.Created, Written: origin.Written,
-		First: reader.FirstSample, Last: reader.LastSample,
-		Monotonic: slices.ContainsFunc(reader.Events, func(e *perfdata.Event) bool { return e.NamedClock }),
-	}
-	r.kallsyms = sync.OnceValue(r.loadKallsyms)
-	return r
+func (s *Set) Recording(reader *perfdata.Reader, origin find.Origin) *Recording {
+	return &Recording{set: s, files: s.finder.Recording(reader, origin), reader: reader, arch: reader.Arch()}
 }
 
 // Len returns the number of binaries in the set. Generated code does not count.
@@ -63,104 +34,98 @@ var anonymous = []string{
 }
 
 // User returns the module of an executable mapping in a process, or nil if it is anonymous memory.
-func (r *Recording) User(m *perfdata.Mmap) *Module {
-	name := strings.TrimSuffix(string(m.Path), " (deleted)")
+// bias, added to an address in the mapping, gives its offset in the module.
+func (r *Recording) User(mapping *perfdata.Mmap) (m *Module, bias uint64) {
+	name := strings.TrimSuffix(string(mapping.Path), " (deleted)")
 	switch {
 	case name == "" || slices.ContainsFunc(anonymous, func(prefix string) bool { return strings.HasPrefix(name, prefix) }):
-		return nil
-	case name == "[vdso]":
-		return r.vdso(m)
+		return nil, 0
+	case name == find.VDSOName:
+		return r.vdso(mapping), -mapping.Start
 	case name[0] == '[':
-		return r.set.Opaque(name)
+		return r.set.Opaque(name), -mapping.Start
 	}
-	return r.file(m, name)
+	return r.file(mapping, name), mapping.Offset - mapping.Start
 }
 
-// A pathUse is what is known of all files that a recording mapped under one path.
-type pathUse struct {
-	first     inode
-	contested bool  // it has held more than one
-	now       stamp // of the file that it holds now, if inodes mean anything here
+func (r *Recording) file(mapping *perfdata.Mmap, name string) *Module {
+	file := r.files.Mapped(mapping, name)
+	m, isNew := r.set.shared(key{kind: mappedFile, file: file}, name)
+	if isNew {
+		m.file = r.files.File(file, mapping, m.notes)
+		m.libc = object.IsLibc(m.Name())
+		m.injected = find.IsInjected(name)
+	}
+	return m
 }
 
-func (r *Recording) file(m *perfdata.Mmap, name string) *Module {
-	r.lastMapper = m.PID
-	k := key{path: name}
-	if hasID(m) {
-		k.id = string(m.BuildID)
-	} else {
-		k.recording, k.inode = r.number, inodeOf(m)
-		k.stale = r.isRewritten(r.use(name, k.inode).now, k.inode, m.Time)
+func (r *Recording) vdso(mapping *perfdata.Mmap) *Module {
+	search := r.files.VDSO(mapping)
+	m, isNew := r.set.shared(key{kind: vdso, name: search.Key()}, find.VDSOName)
+	if isNew {
+		m.vdso = search
 	}
-	return r.set.shared(k, func() *Module {
-		file := &Module{
-			Kind: File, Path: name, rec: r, ids: r.ids(m, string(m.Path), name), idMapped: hasID(m),
-			pid: m.PID, mappedAt: m.Time, inode: inodeOf(m), offset: m.Offset, length: m.Length,
-		}
-		if id, ok := r.set.search.Chosen[k]; ok {
-			file.ids = [][]byte{id}
-		}
-		file.recognise()
-		return file
-	})
+	return m
 }
 
-// use notes that a path was mapped from an inode.
-func (r *Recording) use(path string, in inode) *pathUse {
-	use, known := r.paths[path]
-	if !known {
-		use = &pathUse{first: in}
-		r.paths[path] = use
+// Kernel returns the module of a mapping in the kernel, and whether it is the kernel proper.
+func (r *Recording) Kernel(mapping *perfdata.Mmap) (m *Module, proper bool) {
+	kind, name := kernelModule, string(mapping.Path)
+	landmark, proper := strings.CutPrefix(name, perfdata.KernelName)
+	if proper {
+		kind, name = kernelProper, perfdata.KernelName
 	}
-	use.contested = use.contested || use.first.differs(in)
-	// While a stream is live, a file can change between two mappings.
-	if r.seesFiles() && (!known || r.written.IsZero() && !isSystem(path)) {
-		use.now = stampOf(path)
+	notes := new(find.Notes)
+	search := r.files.Kernel(mapping, name, notes)
+	if proper {
+		search.Landmark = landmark
+		search.LandmarkAddr = mapping.Offset
 	}
-	return use
+	m, isNew := r.set.shared(key{kind: kind, name: string(mapping.Path) + search.Key()}, name)
+	if isNew {
+		m.kernel = search
+		m.notes = notes
+	}
+	if proper {
+		r.files.SetKernel(m.kernel)
+	}
+	return m, proper
 }
 
-func hasID(m *perfdata.Mmap) bool { return len(bytes.Trim(m.BuildID, "\x00")) > 0 }
-
-// ids returns the build id in a mapping, or else those that the header has for the first of names.
-func (r *Recording) ids(m *perfdata.Mmap, names ...string) [][]byte {
-	if hasID(m) {
-		return [][]byte{bytes.Clone(m.BuildID)}
+// KernelCode returns the module of a BPF program or other code that the kernel made.
+// All loads of one program share it, wherever they lie.
+func (r *Recording) KernelCode(k *perfdata.Ksymbol) *Module {
+	m, isNew := r.set.shared(key{kind: kernelMade, name: k.Name}, k.Name)
+	if isNew {
+		m.kernel = &find.Kernel{Start: k.Start, End: k.Start + k.Length}
 	}
-	for _, name := range names {
-		if ids := r.reader.BuildIDs[name]; ids != nil {
-			return ids
-		}
-	}
-	return nil
+	return m
 }
 
-func (r *Recording) vdso(m *perfdata.Mmap) *Module {
-	name, compat := "[vdso]", r.arch.ABI().WordSize == 8 && m.Start < 1<<32
-	if compat {
-		name = "[vdso32]"
-	}
-	ids := r.ids(m, name)
-	k := key{path: name, id: string(bytes.Join(ids, nil)) + r.reader.Kernel + r.arch.String()}
-	return r.set.shared(k, func() *Module {
-		return &Module{Kind: VDSO, Path: "[vdso]", rec: r, ids: ids, pid: m.PID, compat: compat, length: m.Length}
-	})
+const jitPath = "[jit]"
+
+// JIT returns a new module for a process's anonymous code. dump is the mapping of its jitdump file, or nil.
+func (r *Recording) JIT(p *find.Process, dump *perfdata.Mmap) *Module {
+	m := r.set.add(jitCode, jitPath)
+	m.jit = newGenerated(r, p, r.files.JIT(p, dump, m.notes), m.notes)
+	m.jit.hasDump = dump != nil
+	return m
 }
 
-// Kernel returns the module of a mapping in the kernel.
-func (r *Recording) Kernel(m *perfdata.Mmap) *Module {
-	name := string(m.Path)
-	k := &Module{Kind: KernelModule, Path: name, rec: r, Start: m.Start, End: m.Start + m.Length}
-	if landmark, ok := strings.CutPrefix(name, perfdata.KernelName); ok {
-		k.Kind, k.Path, k.Landmark, k.LandmarkAddr = Kernel, perfdata.KernelName, landmark, m.Offset
+// NamelessJIT returns the module that all processes share which have no map and can no longer write one.
+// It is nil for any other process.
+func (r *Recording) NamelessJIT(pid int32) *Module {
+	if r.files.MayHaveMap(pid) {
+		return nil
 	}
-	k.ids = r.ids(m, k.Path)
-	k = r.set.shared(key{path: name, id: fmt.Sprint(k.ids, k.Start, k.End), hostname: r.reader.Hostname},
-		func() *Module { return k })
-	if k.Kind == Kernel {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.kernel = k
+	m, isNew := r.set.shared(key{kind: jitCode}, jitPath)
+	if isNew {
+		m.jit = newGenerated(r, new(find.Process), r.files.NoJIT(), m.notes)
 	}
-	return k
+	return m
+}
+
+// IsJITDump reports whether a mapping is the one by which a JIT announces its jitdump file.
+func IsJITDump(m *perfdata.Mmap) bool {
+	return bytes.HasSuffix(m.Path, []byte(".dump")) && strings.HasPrefix(path.Base(string(m.Path)), "jit-")
 }

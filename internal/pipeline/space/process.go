@@ -3,16 +3,16 @@ package space
 import (
 	"slices"
 
-	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
 
 // A process is followed from its fork to its end, so that its JIT's files can be told from those of others with its id.
 type process struct {
 	space *Space
-	run   *module.Process // made with its first JIT module
+	run   *find.Process // made with its first JIT module
 
-	began, anchor uint64 // as in module.Process
+	began, anchor uint64 // as in find.Process
 	threads       int32  // those that have not exited
 	leaderExited  bool
 	byPerf        bool
@@ -29,11 +29,12 @@ var wrappers = []string{"sh", "bash", "dash", "zsh", "env", "nice", "nohup", "nu
 // ownJIT gives a process a new JIT module. dump is the mapping of its jitdump file, or nil.
 func (t *Tracker) ownJIT(p *process, pid int32, dump *perfdata.Mmap) {
 	if p.run == nil {
-		p.run = &module.Process{PID: pid, Began: p.began, Anchor: p.anchor, ByPerf: p.byPerf, Recorder: t.Recorder, Java: p.space.Java}
+		p.run = &find.Process{PID: pid, Began: p.began, Anchor: p.anchor, ByPerf: p.byPerf, Recorder: t.Recorder, Java: p.space.Java}
 	}
 	own := *p.space
 	own.JIT = t.modules.JIT(p.run, dump)
-	p.space, p.inherits = &own, false
+	p.space = &own
+	p.inherits = false
 }
 
 // inherit gives a child a module for the code that it has from its parent.
@@ -45,7 +46,8 @@ func (t *Tracker) inherit(p *process, pid int32) {
 	}
 	own := *p.space
 	own.JIT = shared
-	p.space, p.inherits = &own, false
+	p.space = &own
+	p.inherits = false
 }
 
 // end notes when a process's program stopped, unless that is known.
@@ -97,8 +99,10 @@ func (t *Tracker) comm(c perfdata.Comm, time uint64) {
 	}
 	p.end(time)
 	p.byPerf = was == perfsChild || p.byPerf && slices.Contains(wrappers, was)
-	p.space, p.run = empty, nil
-	p.inherits, p.leaderExited = false, false
+	p.space = empty
+	p.run = nil
+	p.inherits = false
+	p.leaderExited = false
 }
 
 // exit ends a process with its last thread. A recording of one thread does not show the others, so the first must be among them.

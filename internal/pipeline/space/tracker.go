@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"strconv"
 
+	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
@@ -48,7 +49,8 @@ func (t *Threads) intern(thread Thread) *Thread {
 	}
 	numbered := thread
 	numbered.ID = uint32(len(t.All))
-	t.All, t.known[thread] = append(t.All, &numbered), &numbered
+	t.All = append(t.All, &numbered)
+	t.known[thread] = &numbered
 	return &numbered
 }
 
@@ -61,7 +63,7 @@ type Kernel struct {
 
 // A Tracker applies a recording's records, in time order, to its processes.
 type Tracker struct {
-	// Recorder is the user who owns the recording, or module.NoUser.
+	// Recorder is the user who owns the recording, or find.NoUser.
 	Recorder int
 
 	modules   *module.Recording
@@ -85,7 +87,7 @@ var empty = &Space{AddressMask: math.MaxUint32}
 // NewTracker returns a tracker that takes its modules from a recording.
 func NewTracker(modules *module.Recording, numbers *Threads, unknownKernel *module.Module) *Tracker {
 	return &Tracker{
-		Recorder: module.NoUser, modules: modules, numbers: numbers, kernel: &Kernel{Fallback: unknownKernel},
+		Recorder: find.NoUser, modules: modules, numbers: numbers, kernel: &Kernel{Fallback: unknownKernel},
 		processes: map[int32]*process{}, threads: map[int32]*task{},
 	}
 }
@@ -101,7 +103,8 @@ func (t *Tracker) Thread(pid, tid int32) (*Thread, *Space) {
 		t.last = task
 	}
 	if !task.numbered {
-		task.thread, task.numbered = t.numbers.intern(*task.thread), true
+		task.thread = t.numbers.intern(*task.thread)
+		task.numbered = true
 	}
 	if task.process.inherits {
 		t.inherit(task.process, pid)
@@ -213,7 +216,8 @@ func (t *Tracker) mapUser(m *perfdata.Mmap) {
 		return
 	}
 	space := *p.space
-	p.space, t.largest = &space, max(t.largest, space.Map.Len())
+	p.space = &space
+	t.largest = max(t.largest, space.Map.Len())
 	switch {
 	case dump:
 		t.ownJIT(p, m.PID, m)
@@ -222,17 +226,14 @@ func (t *Tracker) mapUser(m *perfdata.Mmap) {
 		space.Map = space.Map.Without(m.Start, end(m))
 		return
 	}
-	mapping := Mapping{Start: m.Start, End: end(m), Module: t.modules.User(m)}
-	switch mod := mapping.Module; {
-	case mod == nil:
-	case mod.Kind == module.File:
-		mapping.Bias = m.Offset - m.Start
+	mapping := Mapping{Start: m.Start, End: end(m)}
+	mapping.Module, mapping.Bias = t.modules.User(m)
+	if mod := mapping.Module; mod != nil && mod.IsFile() {
 		if space.Program == nil {
-			space.Program, p.anchor = mod, m.Start
+			space.Program = mod
+			p.anchor = m.Start
 		}
 		space.Java = space.Java || mod.Name() == "libjvm.so"
-	default:
-		mapping.Bias = -m.Start
 	}
 	space.Map = space.Map.With(mapping)
 	space.AddressMask |= math.MaxUint64 >> bits.LeadingZeros64(mapping.End-1)
@@ -248,8 +249,8 @@ func (t *Tracker) mapKernel(m *perfdata.Mmap) {
 	if !m.Executable {
 		return
 	}
-	mod := t.modules.Kernel(m)
-	if mod.Kind == module.Kernel {
+	mod, proper := t.modules.Kernel(m)
+	if proper {
 		// It takes what no module holds, since the length that perf gives it cannot be relied on.
 		t.kernel = &Kernel{Map: t.kernel.Map, Fallback: mod}
 		return

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/pipeline/space"
 	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
@@ -37,9 +38,9 @@ func (s *story) check(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer reader.Close()
-	modules := module.NewSet(t.Context(), module.Search{SymFS: t.TempDir()})
+	modules := module.NewSet(t.Context(), find.Search{SymFS: t.TempDir()})
 	defer modules.Close()
-	tracker := space.NewTracker(modules.Recording(reader, module.Origin{}), new(space.Threads), modules.Opaque("[kernel]"))
+	tracker := space.NewTracker(modules.Recording(reader, find.Origin{}), new(space.Threads), modules.Opaque("[kernel]"))
 	var answers []func() string // given only at the end, since a snapshot must not change
 	for r := reader.Next(); r != nil; r = reader.Next() {
 		var sample perfdata.Sample

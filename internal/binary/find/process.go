@@ -1,4 +1,4 @@
-package module
+package find
 
 import (
 	"fmt"
@@ -47,7 +47,7 @@ func (r *Recording) running(p *Process) running {
 	}
 	now := running{started: startTime(p.PID)}
 	const resolution = 20 * time.Millisecond
-	if now.started.IsZero() || !r.written.IsZero() && now.started.After(r.written.Add(resolution)) {
+	if now.started.IsZero() || !r.isStream() && now.started.After(r.written.Add(resolution)) {
 		return now
 	}
 	// A recording that was made in another pid namespace has other processes' ids.

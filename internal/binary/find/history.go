@@ -1,4 +1,4 @@
-package module
+package find
 
 import (
 	"cmp"
@@ -71,31 +71,31 @@ func (r *Recording) isRewritten(s stamp, mapped inode, mappedAt uint64) bool {
 	return s.holds(mapped) && r.isAfter(s.written(), mappedAt)
 }
 
-// historyOf compares the file at a path with the module's first mapping.
-func (m *Module) historyOf(path string) history {
-	r := m.rec
-	if m.idMapped || !r.seesFiles() {
+// historyOf compares the file at a path with the first mapping.
+func (f *File) historyOf(path string) history {
+	r := f.rec
+	if f.idMapped || !r.seesFiles() {
 		return unknownFile
 	}
 	s := stampOf(path)
 	if s.number == 0 {
 		return missingFile
 	}
-	switch compareInode(path, &s, m.inode) {
+	switch compareInode(path, &s, f.inode) {
 	case untouched:
-		return m.historyOfMapped(&s)
+		return f.historyOfMapped(&s)
 	case otherFile:
-		return m.historyOfOther(&s)
+		return f.historyOfOther(&s)
 	}
-	if !r.written.IsZero() && s.written().After(r.written) {
+	if !r.isStream() && s.written().After(r.written) {
 		return rewrittenLater
 	}
 	return unknownFile
 }
 
-func (m *Module) historyOfMapped(s *stamp) history {
-	r := m.rec
-	if r.isRewritten(*s, m.inode, m.mappedAt) {
+func (f *File) historyOfMapped(s *stamp) history {
+	r := f.rec
+	if r.isRewritten(*s, f.inode, f.mappedAt) {
 		if s.written().After(r.wall.End()) {
 			return rewrittenLater
 		}
@@ -104,19 +104,19 @@ func (m *Module) historyOfMapped(s *stamp) history {
 	// Any change of owner, mode or links hides a write, and perf itself links a file into its cache. So
 	// such a change counts only if the file's times are another's, or if it is not explained by a link.
 	suspect := s.modified.Before(s.born) || s.links == 1
-	if suspect && !m.IsSystem() && r.isAfter(s.changed, m.mappedAt) { // package managers replace files whole
+	if suspect && !IsSystem(f.path) && r.isAfter(s.changed, f.mappedAt) { // package managers replace files whole
 		return touched
 	}
 	return untouched
 }
 
-func (m *Module) historyOfOther(s *stamp) history {
-	r := m.rec
+func (f *File) historyOfOther(s *stamp) history {
+	r := f.rec
 	if !r.isLocal() || r.wall.Last == 0 {
 		return otherFile
 	}
 	end := r.wall.End()
-	if r.isAfter(s.born, m.mappedAt) && !s.born.After(end) {
+	if r.isAfter(s.born, f.mappedAt) && !s.born.After(end) {
 		return otherAtEnd
 	}
 	// An older file could also be on another machine of the same name, which only the clock rules out.

@@ -1,6 +1,6 @@
 //go:build !unix
 
-package module
+package find
 
 import "io/fs"
 

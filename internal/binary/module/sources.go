@@ -1,38 +1,5 @@
 package module
 
-import "github.com/perfunwind/perfunwind/frame"
-
-// IsFile reports whether the module is a file that a process mapped.
-func (m *Module) IsFile() bool { return m.Kind == File }
-
-// HasTables reports whether the module is unwound by the tables of an ELF file, if that is found.
-func (m *Module) HasTables() bool { return m.Kind == File || m.Kind == VDSO }
-
-// IsKernel reports whether the code runs in the recorded kernel.
-func (m *Module) IsKernel() bool { return m.Kind.IsKernel() }
-
-// IsOpaque reports whether only a name is known of the code.
-func (m *Module) IsOpaque() bool { return m.Kind == Opaque }
-
-// IsSigpage reports whether the module is the page through which 32-bit ARM returns from signals.
-func (m *Module) IsSigpage() bool { return m.Kind == Opaque && m.Path == "[sigpage]" }
-
-// CodeAt returns the binary by which an offset is unwound and the address in it, or else why a walk ends there.
-func (m *Module) CodeAt(offset uint64) (b *Binary, addr uint64, end frame.End) {
-	if !m.HasTables() {
-		return nil, 0, frame.NoUnwindInfo
-	}
-	b = m.Binary()
-	if b == nil {
-		return nil, 0, frame.NoBinary
-	}
-	addr, ok := b.File.Address(offset)
-	if !ok || b.Arch == frame.UnknownArch {
-		return nil, 0, frame.NoUnwindInfo
-	}
-	return b, addr, frame.Continue
-}
-
 // A Lack is what a user could supply, so that more of a module's frames have names.
 type Lack uint8
 
@@ -51,13 +18,13 @@ func (m *Module) Lacks() Lack {
 	switch {
 	case m.IsKernel():
 		return LacksKernelSymbols
-	case m.Kind == JIT:
+	case m.kind == jitCode:
 		return LacksJITNames
-	case m.Kind == VDSO && m.Binary() == nil:
+	case m.kind == vdso && m.Binary() == nil:
 		return LacksVDSO
-	case m.Kind == File && m.Binary() == nil:
+	case m.kind == mappedFile && m.Binary() == nil:
 		return LacksFile
-	case m.Kind == File && m.Binary().DebugFile() == nil:
+	case m.kind == mappedFile && m.Binary().DebugFile() == nil:
 		return LacksDebugFile
 	}
 	return LacksNothing
@@ -65,7 +32,7 @@ func (m *Module) Lacks() Lack {
 
 // RefusedVmlinux reports whether the module is a kernel for which the user's vmlinux is not in use.
 func (m *Module) RefusedVmlinux() bool {
-	return m.Kind == Kernel && m.rec.set.search.Vmlinux != "" && m.Binary() == nil
+	return m.kind == kernelProper && m.kernel.WantsVmlinux() && m.Binary() == nil
 }
 
 // Sources is what a module is unwound and named by, in words for a user.
@@ -95,12 +62,11 @@ func (m *Module) Sources(anyNamed bool) Sources {
 		has(&s.Symbols, file.SymbolTable(), file.SymbolTable() != "")
 		has(&s.Symbols, "DWARF", file.DWARF() != nil)
 		has(&s.Symbols, "Go", file.Go != nil)
-	case m.Kind == KernelCode:
+	case m.kind == kernelMade:
 		s.Found, s.Symbols = "the recording", []string{"perf's records"}
-	case m.Kind.IsKernel():
-		s.Found = m.Kallsyms()
-		has(&s.Symbols, "kallsyms", s.Found != "")
-	case m.Kind == JIT && anyNamed:
+	case m.IsKernel() && m.kernel.Kallsyms() != nil:
+		s.Found, s.Symbols = m.kernel.Kallsyms().Path, []string{"kallsyms"}
+	case m.kind == jitCode && anyNamed:
 		s.Found, s.Symbols = "the runtime's files", []string{"JIT"}
 	}
 	return s

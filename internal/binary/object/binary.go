@@ -1,6 +1,9 @@
-package module
+// Package object reads one binary: its unwind tables, functions, stubs and roots.
+// It opens no file. Addresses are link-time addresses.
+package object
 
 import (
+	"cmp"
 	"debug/elf"
 	"sync"
 
@@ -13,7 +16,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/binary/gotab"
 )
 
-// A Binary is a module's ELF file and all that can be read from it and its
+// A Binary is an ELF file and all that can be read from it and its
 // debug file. Each function among its fields does its work on the first call.
 type Binary struct {
 	File  *elffile.File
@@ -29,7 +32,7 @@ type Binary struct {
 	DebugFile  func() *elffile.File
 	DWARF      func() *dwarfinfo.Data
 
-	module  *Module
+	source  Source
 	symbols func() []*elffile.Symbols
 	stubs   func() []insn.Stub
 	imports func() map[uint64]elffile.Import
@@ -42,13 +45,27 @@ var arches = map[elf.Machine]frame.Arch{
 	elf.EM_X86_64: frame.AMD64, elf.EM_386: frame.I386, elf.EM_AARCH64: frame.ARM64, elf.EM_ARM: frame.ARM,
 }
 
-func archOf(f *elffile.File) frame.Arch { return arches[f.Machine] }
+// ArchOf returns the architecture of a file's code.
+func ArchOf(f *elffile.File) frame.Arch { return arches[f.Machine] }
 
-func newBinary(m *Module, f *elffile.File) *Binary {
-	b := &Binary{File: f, Arch: archOf(f), module: m, Go: gotab.New(f)}
+// A Source is what only the finder of a file can say of it.
+type Source interface {
+	// MappedName returns the base name under which a process mapped the file, or "" for a kernel or a vDSO.
+	MappedName() string
+	// DebugFile finds the separate debug file, or returns nil.
+	DebugFile() *elffile.File
+	// Companions finds the files to which the DWARF in a file refers.
+	Companions(*elffile.File) dwarfinfo.Companions
+	// Damaged is told of a part that cannot be read.
+	Damaged(detail string)
+}
+
+// New returns the binary in a file.
+func New(f *elffile.File, source Source) *Binary {
+	b := &Binary{File: f, Arch: ArchOf(f), source: source, Go: gotab.New(f)}
 	b.Code = insn.Code{Arch: b.Arch, Read: f.From, IsStub: b.InPLT}
 	b.Entry = b.findEntry()
-	b.DebugFile = sync.OnceValue(b.findDebugFile)
+	b.DebugFile = sync.OnceValue(source.DebugFile)
 	b.DebugFrame = sync.OnceValue(b.loadDebugFrame)
 	b.DWARF = sync.OnceValue(b.loadDWARF)
 	b.symbols = sync.OnceValue(b.loadSymbols)
@@ -97,6 +114,11 @@ func (b *Binary) address(names ...string) uint64 {
 	return 0
 }
 
+func (b *Binary) loadDWARF() *dwarfinfo.Data {
+	f := cmp.Or(b.DebugFile(), b.File)
+	return dwarfinfo.New(f, b.source.Companions(f))
+}
+
 func (b *Binary) loadDebugFrame() *dwarfunwind.Table {
 	s := b.File.Section(".debug_frame")
 	if s == nil {
@@ -111,7 +133,7 @@ func (b *Binary) loadDebugFrame() *dwarfunwind.Table {
 // FDE finds the call frame information of an address, in either section.
 func (b *Binary) FDE(addr uint64) (fde dwarfunwind.FDE, section string, ok bool) {
 	if b.EHFrame != nil {
-		if fde, ok = b.EHFrame.Find(addr); ok {
+		if fde, ok := b.EHFrame.Find(addr); ok {
 			return fde, ".eh_frame", true
 		}
 	}

@@ -1,4 +1,4 @@
-package module
+package find
 
 import (
 	"cmp"
@@ -21,7 +21,14 @@ type jitSearch struct {
 	process *Process
 	ended   uint64 // as far as is known yet
 	now     running
-	notes   []Note
+	notes   *Notes
+	// rejected says that some file was found and not taken.
+	rejected bool
+}
+
+func (s *jitSearch) reject(why string) {
+	s.notes.Add(Rejected, why)
+	s.rejected = true
 }
 
 // A jitPlace is where a file may be.
@@ -33,13 +40,13 @@ type jitPlace struct {
 func (p jitPlace) String() string { return filepath.Join(p.root, p.path) }
 
 func (s *jitSearch) places(name, inNamespace string) (places []jitPlace) {
-	r, search := s.rec, &s.rec.set.search
+	r, search := s.rec, &s.rec.finder.search
 	if s.now.same {
 		places = append(places, jitPlace{fmt.Sprintf("/proc/%d/root", s.process.PID), under(".", inNamespace), true})
 	}
 	if search.SymFS != "" || !r.isForeign() {
 		// A jitdump lies beside its recording from the start, and the two are copied to and fro together.
-		places = append(places, jitPlace{"", r.set.recorded(name), search.SymFS == "" && path.Ext(name) == ".map"})
+		places = append(places, jitPlace{"", r.finder.recorded(name), search.SymFS == "" && path.Ext(name) == ".map"})
 	}
 	for _, dir := range append([]string{r.dir}, search.DebugDirs...) {
 		if dir != "" {
@@ -57,11 +64,11 @@ func (s *jitSearch) first(name, inNamespace string, take func(file *mmap.File, p
 		if err != nil {
 			// What cannot be reached through /proc may be at its plain path.
 			if !errors.Is(err, fs.ErrNotExist) && place.root == "" {
-				s.notes = append(s.notes, Note{Rejected, err.Error()})
+				s.reject(err.Error())
 			}
 			continue
 		}
-		s.rec.set.onClose(file.Close)
+		s.rec.finder.onClose(file.Close)
 		// A recording in /tmp does not make a copy of a map that was refused there.
 		if slices.ContainsFunc(tried, func(other fs.FileInfo) bool { return os.SameFile(other, file.Info) }) {
 			continue
@@ -74,7 +81,7 @@ func (s *jitSearch) first(name, inNamespace string, take func(file *mmap.File, p
 		if err == nil {
 			return
 		}
-		s.notes = append(s.notes, Note{Rejected, fmt.Sprintf("%s: %v", place, err)})
+		s.reject(fmt.Sprintf("%s: %v", place, err))
 	}
 }
 
@@ -107,7 +114,7 @@ func slack(t time.Time) time.Duration {
 
 // isBefore reports whether a time is known to be before the process began.
 func (s *jitSearch) isBefore(t time.Time) bool {
-	earliest, _ := s.rec.wallTime(s.process.Began)
+	earliest, _ := s.rec.wall.Bounds(s.process.Began)
 	switch {
 	case s.process.Began != 0:
 	case s.now.same:
@@ -125,7 +132,7 @@ func (s *jitSearch) isAfter(t time.Time) bool {
 	var latest time.Time
 	switch {
 	case s.ended != 0:
-		_, latest = s.rec.wallTime(s.ended)
+		_, latest = s.rec.wall.Bounds(s.ended)
 	case !s.now.same:
 		latest = s.now.started // of the next process with its id
 	}
