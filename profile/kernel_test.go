@@ -119,7 +119,7 @@ func TestBPFProgram(t *testing.T) {
 	recordsHere(t)
 	needKernel(t)
 	if jit, _ := os.ReadFile("/proc/sys/net/core/bpf_jit_enable"); string(jit) != "1\n" {
-		t.Skip("this kernel does not compile BPF programs")
+		testenv.Unavailable(t, "this kernel does not compile BPF programs")
 	}
 	program := testenv.Temp(t, "bpf")
 	testenv.Run(t, "gcc", "-O2", "testdata/kernel/bpf.c", "-o", program)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
 
@@ -29,22 +30,22 @@ func newJITRun(t *testing.T) *jitRun {
 	t.Cleanup(reader.Close)
 	reader.Hostname, _ = os.Hostname()
 	reader.Boot = time.Now().Add(-time.Hour)
-	set := NewSet(t.Context(), Search{})
-	t.Cleanup(set.Close)
+	finder := New(t.Context(), Search{})
+	t.Cleanup(finder.Close)
 	// No real process has so high an id.
 	p := Process{PID: int32(1<<30 + os.Getpid()), Began: uint64(50 * time.Minute), Ended: uint64(55 * time.Minute), Recorder: NoUser}
-	return &jitRun{set.Recording(reader, Origin{Dir: t.TempDir(), Written: time.Now()}), p}
+	return &jitRun{finder.Recording(reader, Origin{Dir: t.TempDir(), Written: time.Now()}), p}
 }
 
 func (r *jitRun) want(t *testing.T, dump *perfdata.Mmap, refusal string) {
 	t.Helper()
-	m := r.JIT(&r.process, dump)
-	name, _, _ := m.JITName(0x1000)
-	if dump != nil {
-		offset, _ := m.JITOffset(0x1000, &perfdata.Record{Event: r.reader.Events[0], Time: r.process.Ended})
-		name, _, _ = m.JITName(offset)
+	var all Notes
+	files := r.JIT(&r.process, dump, &all)
+	name, _, _ := files.FinalMap().Find(0x1000)
+	if found := files.FinalDump(); found != nil {
+		name = found.Code(0).Name()
 	}
-	if notes := fmt.Sprint(m.Notes()); (name == "f") != (refusal == "") || !strings.Contains(notes, refusal) {
+	if notes := fmt.Sprint(all.All()); (name == "f") != (refusal == "") || !strings.Contains(notes, refusal) {
 		t.Errorf("got the name %q and the notes %s, want the refusal %q", name, notes, refusal)
 	}
 }
@@ -81,7 +82,7 @@ func TestWhoseMap(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.owner != 0 && os.Geteuid() != 0 {
-				t.Skip("only root can give a file away")
+				testenv.Unavailable(t, "only root can give a file away")
 			}
 			r := newJITRun(t)
 			r.process.Recorder, r.process.ByPerf = c.recorder, c.byPerf

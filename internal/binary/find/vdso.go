@@ -78,7 +78,7 @@ func (v *VDSO) places() []string {
 }
 
 func (v *VDSO) check(file *elffile.File) error {
-	isNative := object.ArchOf(file) == v.kernel
+	isNative := frame.ArchOfELF(file.Machine) == v.kernel
 	switch {
 	case v.kernel != frame.UnknownArch && isNative == v.compat, v.compat && file.WordSize != 4:
 		return errSkip // --vdso may name one for each kind of process

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/perfunwind/perfunwind/internal/arch"
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
 	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/binary/jit"
@@ -76,7 +77,7 @@ func (m *Module) JITCode(offset uint64) (code insn.Code, start, end, addr uint64
 		return insn.Code{}, 0, 0, 0, false
 	}
 	read := func(addr uint64) []byte { return c.Bytes[min(addr-c.Start, uint64(len(c.Bytes))):] }
-	return insn.Code{Arch: m.jit.rec.arch, Read: read}, c.Start, c.Start + c.Size, addr, true
+	return arch.Of(m.jit.rec.arch).Code(read, nil), c.Start, c.Start + c.Size, addr, true
 }
 
 // JITLabel returns what a function at an offset calls itself, and whether the offset is its start.

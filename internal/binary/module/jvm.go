@@ -3,7 +3,7 @@ package module
 import (
 	"slices"
 
-	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/arch"
 	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
@@ -20,9 +20,9 @@ func (m *Module) KeepsFramePointer(jvms int) (keeps, known bool) {
 }
 
 // ShowsJavaFrames reports whether the walk sees for itself where a compiled method built no frame record.
-// That takes a copy of the stack, and the layout of x86-64's interpreter.
+// That takes a copy of the stack, and knowledge of the interpreter's frames.
 func (m *Module) ShowsJavaFrames() bool {
-	return m.jit.rec.arch == frame.AMD64 && !slices.ContainsFunc(m.jit.rec.reader.Events, func(e *perfdata.Event) bool {
+	return arch.Of(m.jit.rec.arch).JITFramesReadable && !slices.ContainsFunc(m.jit.rec.reader.Events, func(e *perfdata.Event) bool {
 		return e.UserChains && !e.Has(perfdata.SampleStackUser)
 	})
 }

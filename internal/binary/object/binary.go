@@ -9,6 +9,7 @@ import (
 
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/arch"
 	"github.com/perfunwind/perfunwind/internal/arch/arm/ehabi"
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
 	"github.com/perfunwind/perfunwind/internal/binary/dwarfinfo"
@@ -41,13 +42,6 @@ type Binary struct {
 	plts    []*elffile.Section
 }
 
-var arches = map[elf.Machine]frame.Arch{
-	elf.EM_X86_64: frame.AMD64, elf.EM_386: frame.I386, elf.EM_AARCH64: frame.ARM64, elf.EM_ARM: frame.ARM,
-}
-
-// ArchOf returns the architecture of a file's code.
-func ArchOf(f *elffile.File) frame.Arch { return arches[f.Machine] }
-
 // A Source is what only the finder of a file can say of it.
 type Source interface {
 	// MappedName returns the base name under which a process mapped the file, or "" for a kernel or a vDSO.
@@ -62,8 +56,9 @@ type Source interface {
 
 // New returns the binary in a file.
 func New(f *elffile.File, source Source) *Binary {
-	b := &Binary{File: f, Arch: ArchOf(f), source: source, Go: gotab.New(f)}
-	b.Code = insn.Code{Arch: b.Arch, Read: f.From, IsStub: b.InPLT}
+	b := &Binary{File: f, Arch: frame.ArchOfELF(f.Machine), source: source, Go: gotab.New(f)}
+	cpu := arch.Of(b.Arch)
+	b.Code = cpu.Code(f.From, b.InPLT)
 	b.Entry = b.findEntry()
 	b.DebugFile = sync.OnceValue(source.DebugFile)
 	b.DebugFrame = sync.OnceValue(b.loadDebugFrame)
@@ -86,7 +81,7 @@ func New(f *elffile.File, source Source) *Binary {
 	if eh.Frames.Data != nil || eh.Header.Data != nil {
 		b.EHFrame = dwarfunwind.NewEHFrame(b.Arch, eh)
 	}
-	if index := b.loaded(".ARM.exidx", elf.PT_ARM_EXIDX); b.Arch == frame.ARM && index.Data != nil {
+	if index := b.loaded(".ARM.exidx", elf.PT_ARM_EXIDX); cpu.HasEHABI && index.Data != nil {
 		b.EHABI = ehabi.New(index, f.From)
 	}
 	return b

@@ -6,7 +6,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/binary/elffile"
 )
 
@@ -101,7 +100,7 @@ func (b *Binary) Function(addr uint64) (Function, bool) {
 
 // WithMode adds the Thumb bit to the address of a sampled instruction, whose mode perf does not record.
 func (b *Binary) WithMode(addr uint64) uint64 {
-	if b.Arch != frame.ARM {
+	if b.Arch.ABI().ModeBit == 0 {
 		return addr
 	}
 	if addr&3 != 0 {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/binary/elffile"
 )
 
@@ -24,10 +23,7 @@ func (b *Binary) findEntry() uint64 {
 	if name == "" || !isProgram && !strings.HasPrefix(name, "ld-") {
 		return 0
 	}
-	if b.Arch == frame.ARM {
-		return f.Entry &^ 1
-	}
-	return f.Entry
+	return f.Entry &^ b.Arch.ABI().ModeBit
 }
 
 // findRoots finds the functions beyond which a stack holds nothing of interest.
