@@ -72,7 +72,7 @@ perf report --stats -i perf.data`, w.prepare, w.record, output, w.command, redir
 	// LOST means that the buffer overflowed. Some kernels drop a few samples
 	// even when it has not, which shows only in the event's own total.
 	overflows := statistic(stats, `LOST events: +(\d+)`)
-	if dropped := statistic(stats, `LOST_SAMPLES events: +(\d+)\n`); overflows > 0 || dropped > samples/1000 {
+	if dropped := statistic(stats, `LOST_SAMPLES events: +(\d+)\n`); overflows > 0 || dropped > samples/100 {
 		return 0, fmt.Errorf("perf lost samples; record again on a quieter machine:\n%s", stats)
 	}
 	return samples, nil

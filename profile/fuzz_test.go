@@ -27,7 +27,7 @@ func FuzzConvert(f *testing.F) {
 		f.Add(data[:min(len(data), 12<<10)], uint8(i|8))
 	}
 	// Small seeds mutate better, and the pipe form needs no temporary file.
-	r := madeUp(fakeperf.Event{SampleType: fakeperf.Basic | fakeperf.Callchain | fakeperf.RegsUser | fakeperf.StackUser, UserRegs: 0x1c0})
+	r := fakeperf.App(fakeperf.Event{SampleType: fakeperf.Basic | fakeperf.Callchain | fakeperf.RegsUser | fakeperf.StackUser, UserRegs: 0x1c0})
 	at := fakeperf.At{PID: 1, Time: 1, Misc: fakeperf.User}
 	r.Fork(at, 2, 2)
 	r.Mmap(at, 0xd000, 0x1000, 0, "//anon")

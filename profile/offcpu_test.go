@@ -112,7 +112,7 @@ func TestOffCPU(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if _, err := os.Stat("/sys/kernel/tracing/events/sched"); err != nil && strings.Contains(flags, "sched:") {
-				t.Skip("tracefs is not mounted")
+				testenv.Unavailable(t, "tracefs is not mounted")
 			}
 			run := recordNaps(t, flags)
 			p := parsedProfile(t, profile.Options{Filter: profile.Filter{PID: run.pid}}, run.recording)

@@ -1,26 +1,9 @@
 package profile
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"runtime"
-	"slices"
-	"sync"
 
-	"github.com/perfunwind/perfunwind/internal/base/work"
-	"github.com/perfunwind/perfunwind/internal/binary/debuginfod"
-	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/output/fold"
-	"github.com/perfunwind/perfunwind/internal/pipeline/filter"
-	"github.com/perfunwind/perfunwind/internal/pipeline/session"
-	"github.com/perfunwind/perfunwind/internal/symbolize"
-	"github.com/perfunwind/perfunwind/internal/symbolize/demangle"
-	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
 // Unwind is which ways of unwinding to use.
@@ -92,6 +75,9 @@ type Options struct {
 	// Kallsyms, Vmlinux and VDSOs are files of the recorded machine's kernel.
 	Kallsyms, Vmlinux string
 	VDSOs             []string
+	// DebuginfodURLs are the servers to ask for binaries and debug files. It has no flag:
+	// nil stands for those in $DEBUGINFOD_URLS, and an empty slice for none.
+	DebuginfodURLs []string
 
 	Filter Filter
 	// NoKernel drops kernel frames, which leaves their cost on the user frame.
@@ -104,8 +90,6 @@ type Options struct {
 	Stdin io.Reader
 	// Progress, if set, is called often, by one goroutine at a time. total is 0 where it is not known.
 	Progress func(stage string, done, total int64)
-
-	chosen module.Choices
 }
 
 // Filter chooses samples, with the spellings of perf report. An empty field takes all.
@@ -121,101 +105,3 @@ type Filter struct {
 type OptionError struct{ cause error }
 
 func (e *OptionError) Error() string { return e.cause.Error() }
-
-// maxJobs is more workers than can be kept busy.
-const maxJobs = 256
-
-// choose returns the place of an option's value among its choices, the first of which is the default.
-func choose[T ~string](err *error, flag string, value T, choices ...T) int {
-	i := slices.Index(choices, cmp.Or(value, choices[0]))
-	if i < 0 && *err == nil {
-		*err = fmt.Errorf("--%s: %q is not one of %v", flag, value, choices)
-	}
-	return max(i, 0)
-}
-
-// run calls f with a session. A bug of ours is an error, and does not end the caller's program.
-func (o *Options) run(ctx context.Context, f func(*session.Session, symbolize.Options) error) error {
-	return work.Catch(func() error {
-		s, naming, err := o.start(ctx)
-		if err != nil {
-			return err
-		}
-		defer s.Close()
-		return f(s, naming)
-	})
-}
-
-// start checks the options and opens a session with them.
-func (o *Options) start(ctx context.Context) (*session.Session, symbolize.Options, error) {
-	chosen, err := filter.New(filter.Spec(o.Filter))
-	config := session.Config{
-		Method: walk.Method(choose(&err, "unwind", o.Unwind, UnwindAuto, UnwindDWARF, UnwindFP)),
-		Filter: chosen, Scan: o.Scan, Stitch: o.Stitch, NoKernel: o.NoKernel, Stdin: o.Stdin,
-		Jobs: min(cmp.Or(o.Jobs, runtime.GOMAXPROCS(0)), maxJobs),
-	}
-	naming := symbolize.Options{
-		Level:    symbolize.Level(choose(&err, "symbolize", o.Symbolize, SymbolizeFull, SymbolizeFunctions, SymbolizeNone)),
-		Demangle: demangle.Style(choose(&err, "demangle", o.Demangle, DemangleShort, DemangleFull, DemangleNone, DemangleTemplates)),
-		Jobs:     config.Jobs,
-	}
-	if o.Value != "" {
-		choose(&err, "value", o.Value, ValueSamples, ValueWeight)
-	}
-	if o.Jobs < 0 {
-		err = fmt.Errorf("--jobs: %d is negative", o.Jobs)
-	}
-	if err != nil {
-		return nil, naming, &OptionError{err}
-	}
-	if err := o.checkPaths(); err != nil {
-		return nil, naming, err
-	}
-
-	if config.Stdin == nil {
-		config.Stdin = os.Stdin
-	}
-	if o.Progress != nil {
-		var mu sync.Mutex
-		config.Progress = func(stage string, done, total int64) {
-			mu.Lock()
-			defer mu.Unlock()
-			o.Progress(stage, done, total)
-		}
-	}
-	config.Warm = naming.Level != symbolize.None
-	config.Search = module.Search{
-		SymFS: o.SymFS, DebugDirs: o.DebugDirs, BuildIDDir: cmp.Or(o.BuildIDDir, os.Getenv("PERF_BUILDID_DIR")),
-		Kallsyms: o.Kallsyms, Vmlinux: o.Vmlinux, VDSOs: o.VDSOs, Debuginfod: debuginfod.FromEnv(config.Progress),
-		Chosen: o.chosen,
-	}
-	if home, err := os.UserHomeDir(); err == nil && config.Search.BuildIDDir == "" {
-		config.Search.BuildIDDir = filepath.Join(home, ".debug")
-	}
-	return session.New(ctx, config), naming, nil
-}
-
-// checkPaths catches a mistyped path, which would otherwise only cost names.
-func (o *Options) checkPaths() error {
-	for _, option := range []struct {
-		flag  string
-		isDir bool
-		paths []string
-	}{
-		{"symfs", true, []string{o.SymFS}}, {"debug-dir", true, o.DebugDirs}, {"buildid-dir", true, []string{o.BuildIDDir}},
-		{"kallsyms", false, []string{o.Kallsyms}}, {"vmlinux", false, []string{o.Vmlinux}}, {"vdso", false, o.VDSOs},
-	} {
-		for _, path := range option.paths {
-			switch info, err := os.Stat(path); {
-			case path == "":
-			case err != nil:
-				return fmt.Errorf("--%s %s: %w", option.flag, path, errors.Unwrap(err))
-			case option.isDir && !info.IsDir():
-				return fmt.Errorf("--%s %s: not a directory", option.flag, path)
-			case !option.isDir && !info.Mode().IsRegular():
-				return fmt.Errorf("--%s %s: not a regular file", option.flag, path)
-			}
-		}
-	}
-	return nil
-}

@@ -3,7 +3,7 @@
 // It unwinds the user stacks of "perf record --call-graph dwarf", or takes the
 // chains of "--call-graph fp", and names every frame. A stack that does not reach
 // its root ends in a frame "[incomplete: REASON]". No other program is run, and
-// the network is used only if DEBUGINFOD_URLS is set.
+// the network is used only if debuginfod servers are named: see Options.DebuginfodURLs.
 package profile
 
 import (
@@ -11,19 +11,22 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"time"
 
 	pprof "github.com/google/pprof/profile"
 
+	"github.com/perfunwind/perfunwind/internal/aggregate/jitorder"
+	"github.com/perfunwind/perfunwind/internal/aggregate/jvm"
+	"github.com/perfunwind/perfunwind/internal/aggregate/roots"
 	"github.com/perfunwind/perfunwind/internal/aggregate/tally"
 	"github.com/perfunwind/perfunwind/internal/base/work"
 	"github.com/perfunwind/perfunwind/internal/output/fold"
 	"github.com/perfunwind/perfunwind/internal/output/model"
 	"github.com/perfunwind/perfunwind/internal/output/pprofenc"
-	"github.com/perfunwind/perfunwind/internal/pipeline/session"
+	"github.com/perfunwind/perfunwind/internal/pipeline"
 	"github.com/perfunwind/perfunwind/internal/report/advice"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
+	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
 // Convert reads one or more recordings into one profile. The path "-" reads Options.Stdin.
@@ -31,44 +34,59 @@ import (
 // A recording that is damaged part-way, or whose binaries are missing, still
 // gives a result: see its Stats.
 func Convert(ctx context.Context, opts Options, paths ...string) (*Result, error) {
-	var result *Result
-	err := convert(ctx, opts, paths, func(c conversion) {
-		result = &Result{Stats: statsOf(c.report), profile: c.profile, jobs: c.session.Jobs, value: opts.Value.folded()}
-	})
-	return result, err
-}
-
-// A conversion is a profile while its binaries are still open.
-type conversion struct {
-	session *session.Session
-	profile *model.Profile
-	usage   []symbolize.Usage
-	report  *advice.Report
-}
-
-func convert(ctx context.Context, opts Options, paths []string, use func(conversion)) error {
 	if len(paths) == 0 {
-		return &OptionError{errors.New("no recording to convert")}
+		return nil, &OptionError{errors.New("no recording to convert")}
 	}
-	return opts.run(ctx, func(s *session.Session, naming symbolize.Options) error {
-		stacks := tally.New(s)
-		for _, path := range paths {
-			if err := stacks.Add(ctx, path); err != nil {
-				return err
-			}
-		}
-		p, usage, err := stacks.Profile(ctx, naming)
+	return do(ctx, opts, func(j *job) (*Result, error) {
+		t := j.newTally()
+		c, err := j.convert(t, t, paths)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		// Only the samples tell which of a path's builds a process ran. Knowing that, files can be walked again.
-		if chosen := s.Modules.Chosen(); len(chosen) > 0 && opts.chosen == nil && !slices.ContainsFunc(s.Recordings, (*session.Recording).IsStream) {
-			opts.chosen = chosen
-			return convert(ctx, opts, paths, use)
-		}
-		use(conversion{s, p, usage, advice.Assess(s, stacks, usage, naming.Level != symbolize.None)})
-		return nil
+		return &Result{Stats: statsOf(advice.Assess(c)), profile: c.Profile, jobs: j.config.Jobs, value: opts.Value.folded()}, nil
 	})
+}
+
+// convert takes recordings through all stages. sink is t, or passes its samples on to t.
+func (j *job) convert(sink pipeline.Sink[tally.StackPointers], t *tally.Tally, paths []string) (*advice.Conversion, error) {
+	// Records to stacks.
+	for _, path := range paths {
+		recording, err := read(j, path, sink)
+		if err != nil {
+			return nil, err
+		}
+		t.End(recording)
+	}
+
+	// Passes over the distinct stacks.
+	t.Stitch()
+	files, err := j.verify(t.Stacks)
+	if err != nil {
+		return nil, err
+	}
+	if t.InTimeOrder() {
+		jitorder.Tell(t.Stacks, j.Sites)
+	}
+	jvm.Check(t.Stacks, j.Sites, t.JVMs)
+	if j.config.Method != walk.Chain { // which is wanted as it is
+		roots.Align(t.Stacks, j.Sites, j.Threads.All)
+	}
+
+	// Names.
+	p, usage, err := j.name(t.Stacks, t.Program(files.Module))
+	if err != nil {
+		return nil, err
+	}
+	t.AddColumns(p, &j.Events)
+	for i := range t.Recordings {
+		describe(p, &t.Recordings[i].Recording)
+	}
+
+	// What reports are made from.
+	return &advice.Conversion{
+		Profile: p, Sites: j.Sites, FirstSamples: t.FirstSamples, Usage: usage, Recordings: t.Recordings, ServerErr: j.serverErr(),
+		Method: j.config.Method, Stitched: j.stitch, Named: j.naming.Level != symbolize.None,
+	}, nil
 }
 
 // A Result is a finished profile. It holds no file open, and is safe for concurrent use.

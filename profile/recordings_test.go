@@ -244,7 +244,7 @@ func TestFreshRecordings(t *testing.T) {
 				t.Skip("needs to read /proc/kcore")
 			}
 			if name == "tracepoint" && !strings.Contains(testenv.Run(t, "perf", "list", "tracepoint"), "sys_enter_clock_gettime") {
-				t.Skip("needs tracefs")
+				testenv.Unavailable(t, "needs tracefs")
 			}
 			path := testenv.Record(t, strings.Fields(flags), program)
 			result := convertRecording(t, path, opts)
@@ -391,17 +391,6 @@ func checkSystemWide(t *testing.T, program string, opts profile.Options) {
 	checkBusy(t, convertRecording(t, path, opts))
 }
 
-// madeUp returns a recording in which process 1, "app", has mapped the files
-// /a, /b and /c at 0xa000, 0xb000 and 0xc000. Their frames take those names.
-func madeUp(events ...fakeperf.Event) *fakeperf.Recording {
-	r, app := fakeperf.New(events...), fakeperf.At{PID: 1, Misc: fakeperf.User}
-	r.Comm(app, "app")
-	for i, path := range []string{"/a", "/b", "/c"} {
-		r.Mmap(app, 0xa000+0x1000*uint64(i), 0x1000, 0, path)
-	}
-	return r
-}
-
 // weights returns the weight of each stack of a made-up recording, by "EVENT COMM: LEAF ... ROOT".
 func weights(t *testing.T, r *fakeperf.Recording) map[string]int64 {
 	t.Helper()
@@ -437,7 +426,7 @@ func TestMadeUpRecordings(t *testing.T) {
 	t.Run("deferred chains", func(t *testing.T) {
 		deferred := cycles
 		deferred.Flags = 1 << 38
-		r := madeUp(deferred, fakeperf.Event{Name: "dummy", Type: 1, Config: 9, SampleType: fakeperf.Basic, Flags: 1 << 39})
+		r := fakeperf.App(deferred, fakeperf.Event{Name: "dummy", Type: 1, Config: 9, SampleType: fakeperf.Basic, Flags: 1 << 39})
 		r.Fork(inUser(0, 1, 0), 1, 2)
 		wait := func(tid, time, weight, cookie int) {
 			r.Sample(inKernel(tid, time), kernelCode, weight, chain(kernel, kernelCode, fakeperf.Deferred, cookie))
@@ -457,7 +446,7 @@ func TestMadeUpRecordings(t *testing.T) {
 	t.Run("LBR call stacks", func(t *testing.T) {
 		lbr := cycles
 		lbr.SampleType, lbr.BranchType = lbr.SampleType|fakeperf.BranchStack, 1<<11|1<<17
-		r, calls := madeUp(lbr), fakeperf.Pack(2, -1, 0xb010, 0xa000, 0, 0xc010, 0xb000, 0)
+		r, calls := fakeperf.App(lbr), fakeperf.Pack(2, -1, 0xb010, 0xa000, 0, 0xc010, 0xb000, 0)
 		r.Sample(inUser(0, 1, 1), 0xa010, 1, chain(user, 0xa010, 0xa020), calls)
 		r.Sample(inKernel(1, 2), kernelCode, 2, chain(kernel, kernelCode, user, 0xa010), calls)
 		const end = " [incomplete: branch record limit]"
@@ -465,7 +454,7 @@ func TestMadeUpRecordings(t *testing.T) {
 	})
 
 	t.Run("guests, the idle task and kernel threads", func(t *testing.T) {
-		r := madeUp(cycles)
+		r := fakeperf.App(cycles)
 		r.Sample(fakeperf.At{PID: 1, Misc: fakeperf.GuestUser}, 0xa010, 1, chain())
 		r.Sample(fakeperf.At{PID: 1, Misc: fakeperf.GuestKernel}, kernelCode, 2, chain(fakeperf.InGuestKernel, kernelCode, user, 0xa010))
 		r.Sample(fakeperf.At{Misc: fakeperf.Kernel}, kernelCode, 4, chain(kernel, kernelCode))
@@ -475,7 +464,7 @@ func TestMadeUpRecordings(t *testing.T) {
 	})
 
 	t.Run("off-cpu", func(t *testing.T) {
-		r := madeUp(cycles, fakeperf.Event{Name: "offcpu-time", Type: 1, Config: 10, SampleType: fakeperf.Basic | fakeperf.Raw})
+		r := fakeperf.App(cycles, fakeperf.Event{Name: "offcpu-time", Type: 1, Config: 10, SampleType: fakeperf.Basic | fakeperf.Raw})
 		r.Sample(inUser(0, 1, 1000), 0xa010, 1, chain(user, 0xa010))
 		for _, time := range []int{2000, -1 << 32} { // a long wait, and a closing total
 			wait := fakeperf.Pack(int32(1), int32(1), 600, chain(user, 0xb010, 0xc010), 0, int32(0))
@@ -489,7 +478,7 @@ func TestMadeUpRecordings(t *testing.T) {
 		for _, name := range []string{"cpu_core/cycles/P", "cpu_atom/cycles/P", "cpu_core/instructions/", "cpu_atom/instructions/"} {
 			events = append(events, fakeperf.Event{Name: name, SampleType: fakeperf.Basic})
 		}
-		r := madeUp(events...)
+		r := fakeperf.App(events...)
 		for i := range events {
 			r.Sample(inUser(i, 1, 1), 0xa010, 1<<i)
 		}
@@ -500,7 +489,7 @@ func TestMadeUpRecordings(t *testing.T) {
 		leader := fakeperf.Event{Name: "cycles", SampleType: fakeperf.Basic | fakeperf.Read, ReadFormat: 4 | 8, Flags: 2}
 		member := leader
 		member.Name = "instructions"
-		r := madeUp(leader, member)
+		r := fakeperf.App(leader, member)
 		r.Sample(inUser(0, 1, 1), 0xa010, 999, 2, 100, 1, 10, 2)
 		r.Sample(inUser(0, 2, 2), 0xb010, 999, 2, 500, 1, 0, 2)
 		r.Sample(inUser(0, 1, 3), 0xc010, 999, 2, 130, 1, 10, 2)
@@ -512,7 +501,7 @@ func TestMadeUpRecordings(t *testing.T) {
 	t.Run("a damaged sample is counted", func(t *testing.T) {
 		fixed := cycles
 		fixed.Period = 5
-		r := madeUp(fixed)
+		r := fakeperf.App(fixed)
 		r.Sample(inUser(0, 1, 1), 0xa010, 5, 1<<61)
 		checkSame(t, map[string]int64{"cycles app: " + damagedSample: 5}, weights(t, r))
 	})
@@ -522,7 +511,7 @@ func TestRecordingThatShrinks(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("files are read, not mapped")
 	}
-	r := madeUp(fakeperf.Event{SampleType: fakeperf.Basic})
+	r := fakeperf.App(fakeperf.Event{SampleType: fakeperf.Basic})
 	for i := range 50000 {
 		r.Sample(fakeperf.At{PID: 1, Time: i}, 0xa010, 1)
 	}

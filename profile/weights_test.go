@@ -64,7 +64,7 @@ func TestLeaderSamplingAfterAGap(t *testing.T) {
 		leader := fakeperf.Event{Name: "cycles", Period: 100, SampleType: fakeperf.Basic | fakeperf.Read, ReadFormat: 4 | 8, Flags: flags}
 		member := leader
 		member.Name, member.Period = "instructions", 0
-		r := madeUp(leader, member)
+		r := fakeperf.App(leader, member)
 		r.Command = strings.Fields("perf record " + command)
 		for i, n := range samples {
 			if at := (fakeperf.At{PID: 1, Time: i + 1, Misc: fakeperf.User}); n == lost {
@@ -113,7 +113,7 @@ func TestEventsWithOneName(t *testing.T) {
 			}
 			events = append(events, e)
 		}
-		r := madeUp(events...)
+		r := fakeperf.App(events...)
 		r.Command = strings.Fields("perf record " + command)
 		for i := range events {
 			r.Sample(fakeperf.At{Event: i, PID: 1, Time: 1, Misc: fakeperf.User}, 0xa010, first<<i)
@@ -168,7 +168,7 @@ func TestWaitsFromSwitches(t *testing.T) {
 	const switchRecord, switchEvents, out = 14, 1 << 26, 1 << 13
 	// Thread 1 waits from 10 s to 20 s, and from 30 s on. The last record, at 50 s, is no sample.
 	record := func(lostAt int) *fakeperf.Recording {
-		r := madeUp(fakeperf.Event{Name: "cs", Type: 1, Config: 3, SampleType: fakeperf.Basic | fakeperf.Callchain, Flags: switchEvents})
+		r := fakeperf.App(fakeperf.Event{Name: "cs", Type: 1, Config: 3, SampleType: fakeperf.Basic | fakeperf.Callchain, Flags: switchEvents})
 		block := func(second int) {
 			r.Sample(atSecond(0, 1, second, fakeperf.User), 0xa010, 1, fakeperf.Counted(fakeperf.InUser, 0xa010, 0xb010))
 			r.Kernel(switchRecord, atSecond(0, 1, second, out))
@@ -203,7 +203,7 @@ func TestWaitsFromSwitches(t *testing.T) {
 func TestWaitsFromBPF(t *testing.T) {
 	// Thread 2 of process 1 waits from 10 s to 20 s, and for 1 s more in short waits.
 	record := func(first, second int32, frames int) *fakeperf.Recording {
-		r := madeUp(fakeperf.Event{Name: "offcpu-time", Type: 1, Config: 10, SampleType: fakeperf.Basic | fakeperf.Raw})
+		r := fakeperf.App(fakeperf.Event{Name: "offcpu-time", Type: 1, Config: 10, SampleType: fakeperf.Basic | fakeperf.Raw})
 		r.Fork(atSecond(0, 1, 5, 0), 1, 2)
 		chain := fakeperf.Counted(append([]any{fakeperf.InUser}, slices.Repeat([]any{0xa010}, frames)...)...)
 		long := fakeperf.Pack(first, second, int(10e9), chain, 0, int32(0))

@@ -22,16 +22,17 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 // A command is the conversion, or a subcommand.
 type command struct {
-	name  string
-	help  string
-	flags func(*invocation)
-	run   func(context.Context, *invocation, *output, *status) error
+	name               string
+	arguments, summary string // its line in the help
+	help               string
+	flags              func(*invocation)
+	run                func(context.Context, *invocation, *output, *status) error
 }
 
 var commands = []command{
-	{"", convertHelp, convertFlags, convert},
-	{"compare", compareHelp, compareFlags, compare},
-	{"inspect", inspectHelp, inspectFlags, inspect},
+	{"", "[FILE...]", "convert; several merge", convertHelp, convertFlags, convert},
+	{"compare", "FILE", "frame pointers against DWARF, on the same samples", compareHelp, compareFlags, compare},
+	{"inspect", "FILE", "what is in a recording, what is missing, and what to do", inspectHelp, inspectFlags, inspect},
 }
 
 func commandNames() (names []string) {
@@ -48,7 +49,8 @@ type invocation struct {
 	files   []string
 	opts    profile.Options
 
-	output, format             string
+	format                     *format // nil where the output is a report
+	output, formatName         string
 	quiet, help, version, json bool
 	sample                     int64
 }
@@ -56,10 +58,7 @@ type invocation struct {
 const convertHelp = `perfunwind turns a Linux perf recording into a pprof profile.
 
 Usage:
-  perfunwind [flags] [FILE...]      convert; several merge
-  perfunwind compare [flags] FILE   frame pointers against DWARF, on the same samples
-  perfunwind inspect [flags] FILE   what is in a recording, what is missing, and what to do
-
+{commands}
 With no FILE, the recording is what is piped in, or else perf.data. "-" is stdin.
 
 Examples:
@@ -70,7 +69,12 @@ Examples:
 `
 
 func (c *invocation) usage() string {
-	return c.command.help + "\nFlags:\n" + strings.ReplaceAll(c.flags.FlagUsagesWrapped(100), "[=true|false]", "             ")
+	var lines strings.Builder
+	for _, each := range commands {
+		fmt.Fprintf(&lines, "  perfunwind %-22s %s\n", strings.TrimSpace(each.name+" [flags] "+each.arguments), each.summary)
+	}
+	help := strings.Replace(c.command.help, "{commands}", lines.String(), 1)
+	return help + "\nFlags:\n" + strings.ReplaceAll(c.flags.FlagUsagesWrapped(100), "[=true|false]", "             ")
 }
 
 func convertFlags(c *invocation) {
@@ -84,7 +88,7 @@ func convertFlags(c *invocation) {
 
 func (c *invocation) outputFlags(usage string) {
 	c.flags.StringVarP(&c.output, "output", "o", "", usage)
-	c.flags.StringVar(&c.format, "format", "", "`FORMAT`: pprof, folded or html (default pprof, or what -o's extension says)")
+	c.flags.StringVar(&c.formatName, "format", "", "`FORMAT`: "+formatChoices()+" (default pprof, or what -o's extension says)")
 }
 
 func (c *invocation) walkFlags() {
@@ -134,7 +138,8 @@ func parseArgs(args []string) (*invocation, error) {
 	c := &invocation{command: &commands[0], flags: pflag.NewFlagSet("perfunwind", pflag.ContinueOnError)}
 	if len(args) > 0 {
 		if i := slices.Index(commandNames(), args[0]); i >= 0 {
-			c.command, args = &commands[i+1], args[1:]
+			c.command = &commands[i+1]
+			args = args[1:]
 		}
 	}
 	c.flags.SortFlags = false

@@ -1,32 +1,70 @@
 package main
 
 import (
+	"io"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/perfunwind/perfunwind/profile"
 )
 
-// The output formats.
-const (
-	formatPprof  = "pprof"
-	formatFolded = "folded"
-	formatHTML   = "html"
-)
+// A format is a way to write a profile.
+type format struct {
+	name       string
+	extensions []string // that choose it
+	isBinary   bool     // it is compressed, and not for a terminal
+	hasValue   bool     // it holds one number for a stack, which --value chooses
+	write      func(*profile.Result, io.Writer) error
+}
+
+var formats = []*format{
+	{name: "pprof", isBinary: true, write: writePprof},
+	{name: "folded", extensions: []string{".folded", ".collapsed", ".txt"}, hasValue: true, write: (*profile.Result).WriteFolded},
+	{name: "html", extensions: []string{".html", ".htm"}, write: (*profile.Result).WriteHTML},
+}
+
+var defaultFormat = formats[0]
+
+func writePprof(result *profile.Result, w io.Writer) error {
+	_, err := result.WriteTo(w)
+	return err
+}
+
+func (f *format) writerOf(result *profile.Result) func(io.Writer) error {
+	return func(w io.Writer) error { return f.write(result, w) }
+}
+
+func formatNames() (names []string) {
+	for _, f := range formats {
+		names = append(names, f.name)
+	}
+	return names
+}
+
+// formatChoices lists the formats as "a, b or c".
+func formatChoices() string {
+	names := formatNames()
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " or " + names[last]
+}
 
 // chooseFormat checks --format, or takes it from the extension of -o.
 func (c *invocation) chooseFormat() error {
-	switch c.format {
-	case formatPprof, formatFolded, formatHTML:
-	case "":
-		format, remedy := formatOf(c.output)
-		if remedy != "" {
-			return usagef("-o %s: that name promises a format that perfunwind does not write;\n%s;\n"+
-				"to keep the name, add --format pprof, folded or html", c.output, remedy)
-		}
-		c.format = format
+	switch i := slices.Index(formatNames(), c.formatName); {
+	case i >= 0:
+		c.format = formats[i]
+	case c.formatName != "":
+		return usagef("--format: %q is not one of %v", c.formatName, formatNames())
 	default:
-		return usagef("--format: %q is not one of [pprof folded html]", c.format)
+		promised, remedy := formatOf(c.output)
+		if promised == nil {
+			return usagef("-o %s: that name promises a format that perfunwind does not write;\n%s;\n"+
+				"to keep the name, add --format %s", c.output, remedy, formatChoices())
+		}
+		c.format = promised
 	}
-	if c.opts.Value != "" && c.format != formatFolded {
+	if c.opts.Value != "" && !c.format.hasValue {
 		return usagef("--value is for --format folded; the other formats have both samples and weight")
 	}
 	return nil
@@ -36,8 +74,9 @@ func (c *invocation) chooseFormat() error {
 func (c *invocation) chooseReportFormat() error {
 	ext := extension(c.output)
 	c.json = c.json || ext == ".json"
-	format, remedy := formatOf(c.output)
-	if !c.json && (remedy != "" && ext != ".md" || format == formatHTML || ext == ".gz") {
+	promised, _ := formatOf(c.output)
+	mayBeText := ext == ".md" || promised != nil && promised.name != "html" && ext != ".gz"
+	if !c.json && !mayBeText {
 		return usagef("-o %s: a report is text or JSON; use -o report.txt or -o report.json", c.output)
 	}
 	return nil
@@ -46,28 +85,30 @@ func (c *invocation) chooseReportFormat() error {
 func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
 
 // formatOf returns the format that a name promises or, if it is none of ours, what to do instead.
-func formatOf(path string) (format, remedy string) {
-	switch ext := extension(path); ext {
-	case ".folded", ".collapsed", ".txt":
-		return formatFolded, ""
-	case ".html", ".htm":
-		return formatHTML, ""
+func formatOf(path string) (_ *format, remedy string) {
+	ext := extension(path)
+	for _, f := range formats {
+		if slices.Contains(f.extensions, ext) {
+			return f, ""
+		}
+	}
+	switch ext {
 	case ".svg", ".svgz":
-		return "", "for a flame graph, use -o flame.html, or: perfunwind --format folded | flamegraph.pl > flame.svg"
+		return nil, "for a flame graph, use -o flame.html, or: perfunwind --format folded | flamegraph.pl > flame.svg"
 	case ".pdf", ".png", ".gif", ".ps", ".dot", ".callgrind":
-		return "", "use -o flame.html, or -o cpu.pb.gz and then: go tool pprof -" + ext[1:] + " cpu.pb.gz"
+		return nil, "use -o flame.html, or -o cpu.pb.gz and then: go tool pprof -" + ext[1:] + " cpu.pb.gz"
 	case ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".eps":
-		return "", "for a flame graph, use -o flame.html"
+		return nil, "for a flame graph, use -o flame.html"
 	case ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xml", ".yaml", ".yml", ".md", ".xls", ".xlsx", ".speedscope", ".cpuprofile":
-		return "", "for text that scripts and other viewers read, use -o stacks.folded"
+		return nil, "for text that scripts and other viewers read, use -o stacks.folded"
 	case ".zip", ".tar", ".tgz", ".zst", ".xz", ".bz2", ".lz4", ".7z":
-		return "", "a profile is compressed already: use -o cpu.pb.gz"
+		return nil, "a profile is compressed already: use -o cpu.pb.gz"
 	case ".gz":
 		inner, remedy := formatOf(path[:len(path)-len(ext)])
-		if inner == formatFolded || inner == formatHTML {
-			return "", "leave out .gz, or: perfunwind --format " + inner + " | gzip > FILE"
+		if inner != nil && !inner.isBinary {
+			return nil, "leave out .gz, or: perfunwind --format " + inner.name + " | gzip > FILE"
 		}
 		return inner, remedy
 	}
-	return formatPprof, ""
+	return defaultFormat, ""
 }

@@ -106,36 +106,23 @@ func run(ctx context.Context, args []string, out *output, status *status) error 
 }
 
 func convert(ctx context.Context, c *invocation, out *output, status *status) error {
-	if err := out.prepare(c.output, c.format == formatPprof, c.inputs()); err != nil {
+	if err := out.prepare(c.output, c.format.isBinary, c.inputs()); err != nil {
 		return err
 	}
 	return convertTo(ctx, c.opts, c.files, c.format, out, status)
 }
 
-func convertTo(ctx context.Context, opts profile.Options, files []string, format string, out *output, status *status) error {
+func convertTo(ctx context.Context, opts profile.Options, files []string, format *format, out *output, status *status) error {
 	result, err := profile.Convert(ctx, opts, files...)
 	if err != nil {
 		return err
 	}
 	status.clear()
-	if err := out.write(writerOf(result, format)); err != nil {
+	if err := out.write(format.writerOf(result)); err != nil {
 		return err
 	}
 	status.summarize(result.Stats, files)
 	return nil
-}
-
-func writerOf(result *profile.Result, format string) func(io.Writer) error {
-	switch format {
-	case formatFolded:
-		return result.WriteFolded
-	case formatHTML:
-		return result.WriteHTML
-	}
-	return func(w io.Writer) error {
-		_, err := result.WriteTo(w)
-		return err
-	}
 }
 
 // release is set by the release script.

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 )
 
 func replace(t *testing.T, path string) {
@@ -26,7 +28,7 @@ func TestReplacedFileKeepsItsOwner(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "cpu.pb.gz")
 	must(0, os.WriteFile(path, nil, 0o640))
 	if err := os.Chown(path, 1234, 5678); err != nil {
-		t.Skip(err)
+		testenv.Unavailable(t, "%v", err)
 	}
 	replace(t, path)
 	if got := must(os.Stat(path)).Sys().(*syscall.Stat_t); got.Uid != 1234 || got.Gid != 5678 || got.Mode&0o777 != 0o640 {
@@ -38,7 +40,7 @@ func TestReplacedFileKeepsItsAttributes(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "cpu.pb.gz")
 	must(0, os.WriteFile(path, nil, 0o640))
 	if err := unix.Setxattr(path, "user.note", []byte("kept"), 0); err != nil {
-		t.Skip(err)
+		testenv.Unavailable(t, "%v", err)
 	}
 	replace(t, path)
 	if _, err := unix.Getxattr(path, "user.note", nil); err != nil {

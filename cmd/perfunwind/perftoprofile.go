@@ -37,5 +37,5 @@ func perfToProfile(ctx context.Context, args []string, out *output, status *stat
 		out.method = inPlace // pprof reads through a descriptor that it opened earlier
 	}
 	opts := profile.Options{Progress: status.watch()}
-	return explainMissing(convertTo(ctx, opts, files, formatPprof, out, status), files)
+	return explainMissing(convertTo(ctx, opts, files, defaultFormat, out, status), files)
 }

@@ -141,13 +141,15 @@ func (s *status) summarize(stats profile.Stats, files []string) {
 			if float64(p.Samples) < leastShare*float64(stats.Samples) {
 				return
 			}
-			if shown++; shown > mostShown {
+			shown++
+			if shown > mostShown {
 				s.printf("%8s  and %d more: see perfunwind inspect\n", "", len(stats.Problems)-i)
 				return
 			}
 			share = text.Percent(p.Samples, stats.Samples)
 		}
-		if s.printf("%8s  %s\n", share, p.What); p.Remedy != "" {
+		s.printf("%8s  %s\n", share, p.What)
+		if p.Remedy != "" {
 			s.printf("%8s    %s\n", "", p.Remedy)
 		}
 	}

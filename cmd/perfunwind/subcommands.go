@@ -41,7 +41,7 @@ func compare(ctx context.Context, c *invocation, out *output, status *status) er
 	status.clear()
 	status.nameDefault(c)
 	if c.output != "" {
-		if err := out.write(writerOf(result, c.format)); err != nil {
+		if err := out.write(c.format.writerOf(result)); err != nil {
 			return err
 		}
 	}

@@ -82,7 +82,8 @@ func (t *Table) Prefetch(hashes []uint32) {
 	)
 	for _, hash := range hashes {
 		s := t.slots[hash&uint32(len(t.slots)-1)]
-		if indexes[n] = s.index; s.hash == hash && s.index != 0 {
+		indexes[n] = s.index
+		if s.hash == hash && s.index != 0 {
 			n++
 		}
 	}
@@ -101,7 +102,7 @@ func (t *Table) Prefetch(hashes []uint32) {
 // Len returns the number of distinct stacks.
 func (t *Table) Len() int { return t.len }
 
-// At returns the i-th stack.
+// At returns the stack with an id.
 func (t *Table) At(i int) *Stack { return &t.stacks[i>>stackBits][i&(1<<stackBits-1)] }
 
 // Frames returns a stack's frames, which belong to the table.
@@ -121,6 +122,11 @@ func (t *Table) Extend(s *Stack, outer []uint32) {
 // Add returns the entry of a stack, which it makes if need be. hash is Hash(frames).
 // The entry never moves, and is the caller's to count in.
 func (t *Table) Add(key Key, frames []uint32, hash uint64) *Stack {
+	return t.At(t.ID(key, frames, hash))
+}
+
+// ID is like Add, but returns the stack's id: its index, which it keeps even if it is cut or extended.
+func (t *Table) ID(key Key, frames []uint32, hash uint64) int {
 	if t.len >= len(t.slots)/4*3 {
 		t.grow()
 	}
@@ -129,11 +135,12 @@ func (t *Table) Add(key Key, frames []uint32, hash uint64) *Stack {
 		s := &t.slots[i&uint32(len(t.slots)-1)]
 		if s.index == 0 {
 			*s = slot{short, uint32(t.len + 1)}
-			return t.append(key, frames)
+			t.append(key, frames)
+			return t.len - 1
 		}
 		if s.hash == short {
 			if known := t.At(int(s.index - 1)); known.Key == key && slices.Equal(t.Frames(known), frames) {
-				return known
+				return int(s.index - 1)
 			}
 		}
 	}
@@ -153,14 +160,12 @@ func (t *Table) store(frames []uint32) uint32 {
 	return at
 }
 
-func (t *Table) append(key Key, frames []uint32) *Stack {
+func (t *Table) append(key Key, frames []uint32) {
 	if t.len>>stackBits == len(t.stacks) {
 		t.stacks = append(t.stacks, make([]Stack, 1<<stackBits))
 	}
-	s := t.At(t.len)
-	*s = Stack{Key: key, at: t.store(frames), length: uint32(len(frames))}
+	*t.At(t.len) = Stack{Key: key, at: t.store(frames), length: uint32(len(frames))}
 	t.len++
-	return s
 }
 
 func (t *Table) grow() {

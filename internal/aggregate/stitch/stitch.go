@@ -56,7 +56,8 @@ func (s *Stitcher) id(n node) uint32 {
 	id, known := s.ids[n]
 	if !known {
 		id = uint32(len(s.nodes))
-		s.nodes, s.ids[n] = append(s.nodes, n), id
+		s.nodes = append(s.nodes, n)
+		s.ids[n] = id
 	}
 	return id
 }
@@ -102,20 +103,23 @@ func (s *Stitcher) learn(table *stacks.Table) []*history {
 			needy[stack.Thread] = true
 		}
 	}
-	byNode, byPlace, empty := make([]*history, len(s.nodes)), map[place]*history{}, new(history)
+	byNode := make([]*history, len(s.nodes))
+	byPlace := map[place]*history{}
+	empty := new(history)
 	functions := make([]walk.Site, s.sites.Len())
 	for id, n := range s.nodes {
-		if byNode[id] = empty; n.sp == 0 || !needy[n.thread] {
+		if n.sp == 0 || !needy[n.thread] {
+			byNode[id] = empty
 			continue
 		}
 		if functions[n.site].Module == nil {
 			functions[n.site] = s.sites.FunctionOf(n.site)
 		}
 		at := place{functions[n.site], n.thread, n.sp}
-		if byNode[id] = byPlace[at]; byNode[id] == nil {
-			byNode[id] = new(history)
-			byPlace[at] = byNode[id]
+		if byPlace[at] == nil {
+			byPlace[at] = new(history)
 		}
+		byNode[id] = byPlace[at]
 	}
 
 	for time := range table.Len() {
@@ -137,29 +141,49 @@ func (s *Stitcher) learn(table *stacks.Table) []*history {
 	return byNode
 }
 
-// Complete calls each with every stack in a table of nodes: its index, the key
-// that it now has, and its sites. One that cannot be taken to a root stays as it was.
-func (s *Stitcher) Complete(table *stacks.Table, each func(index int, key stacks.Key, sites []uint32)) {
-	histories := s.learn(table)
-	var ids []uint32
-	for time := range table.Len() {
-		stack := table.At(time)
-		key := stack.Key
-		ids = append(ids[:0], table.Frames(stack)...)
-		keep := len(ids)
-		for cut := keep > 0 && key.End.RanOut(); cut; {
-			last := ids[len(ids)-1]
-			if histories[last].isRoot {
-				key.End, key.Guess, keep = frame.Root, key.Guess|uint8(walk.Stitched), len(ids)
-			}
-			caller, known := histories[last].caller(time)
-			if cut = known && s.nodes[caller].sp > s.nodes[last].sp && len(ids) < maxDepth; cut {
-				ids = append(ids, caller)
+// Complete turns a table of nodes into one of sites, in which the stacks that can be are taken to a root.
+// Stacks that differed only in their addresses merge: ids has the new id of each old one.
+func (s *Stitcher) Complete(nodes *stacks.Table) (sites *stacks.Table, ids []int) {
+	histories := s.learn(nodes)
+	sites = new(stacks.Table)
+	ids = make([]int, nodes.Len())
+	var frames []uint32
+	for time := range nodes.Len() {
+		from := nodes.At(time)
+		key := from.Key
+		frames = append(frames[:0], nodes.Frames(from)...)
+		if key.End.RanOut() && len(frames) > 0 {
+			var complete bool
+			frames, complete = s.extend(frames, histories, time)
+			if complete {
+				key.End = frame.Root
+				key.Guess |= uint8(walk.Stitched)
 			}
 		}
-		for i, id := range ids[:keep] {
-			ids[i] = s.nodes[id].site
+		for i, id := range frames {
+			frames[i] = s.nodes[id].site
 		}
-		each(time, key, ids[:keep])
+		ids[time] = sites.ID(key, frames, stacks.Hash(frames))
+		to := sites.At(ids[time])
+		to.Count += from.Count
+		to.Weight += from.Weight
+	}
+	return sites, ids
+}
+
+// extend adds callers up to the outermost root that they reach. If there is none, it adds nothing.
+func (s *Stitcher) extend(frames []uint32, histories []*history, time int) (_ []uint32, complete bool) {
+	keep := len(frames)
+	for {
+		last := frames[len(frames)-1]
+		if histories[last].isRoot {
+			keep = len(frames)
+			complete = true
+		}
+		caller, known := histories[last].caller(time)
+		if !known || s.nodes[caller].sp <= s.nodes[last].sp || len(frames) >= maxDepth {
+			return frames[:keep], complete
+		}
+		frames = append(frames, caller)
 	}
 }

@@ -1,241 +1,216 @@
-// Package tally walks a session's recordings and counts their distinct stacks.
+// Package tally is the sink that counts the distinct stacks of recordings, and their time off the CPU.
 package tally
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
+	"github.com/perfunwind/perfunwind/internal/aggregate/offcpu"
 	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
 	"github.com/perfunwind/perfunwind/internal/aggregate/stitch"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
-	"github.com/perfunwind/perfunwind/internal/output/model"
-	"github.com/perfunwind/perfunwind/internal/pipeline/replay"
-	"github.com/perfunwind/perfunwind/internal/pipeline/session"
-	"github.com/perfunwind/perfunwind/internal/unwind/walk"
-	"github.com/perfunwind/perfunwind/perfdata"
+	"github.com/perfunwind/perfunwind/internal/pipeline"
+	"github.com/perfunwind/perfunwind/internal/pipeline/filter"
 )
 
-// A Tally is the stacks of the recordings added so far.
+// A Tally is the stacks of the recordings read so far.
 type Tally struct {
-	Stacks stacks.Table
-	Series []model.Series
-	// FirstSamples has the number of each stack's first sample.
+	Stacks *stacks.Table
+	// FirstSamples has, by stack id, the number of the stack's first sample.
 	FirstSamples []uint32
+	Recordings   []Recording
+	// JVMs has the JIT modules of Java processes.
+	JVMs map[*module.Module]bool
 
-	session  *session.Session
-	stitcher *stitch.Stitcher // if set, Stacks has its nodes and not sites, until the end
-	samples  int64
-	periods  []uint64 // by series: what its event was asked for, or 0
-	byKind   map[session.EventKind]uint16
+	filter   *filter.Filter
+	stitcher *stitch.Stitcher // if set, Stacks has its nodes and not sites, until Stitch
+	series   seriesList
 	programs map[*module.Module]int64 // samples
-	jvms     map[*module.Module]bool  // the JIT modules of Java processes
+
+	// The rest is about the recording being read.
+	byEvent []uint16      // the series, by event index
+	waits   *offcpu.Waits // nil unless it has switches
+	number  int64         // of the sample being counted
+	nodes   []uint32
 }
 
-// New returns an empty tally.
-func New(s *session.Session) *Tally {
-	t := &Tally{session: s, byKind: map[session.EventKind]uint16{}, programs: map[*module.Module]int64{}, jvms: map[*module.Module]bool{}}
-	if s.Stitch {
-		t.stitcher = stitch.New(s.Sites)
-	}
-	return t
+// A Recording is a recording that has been counted. Its Span covers its waits.
+type Recording struct {
+	pipeline.Recording
+	Waits offcpu.Summary
 }
 
-// walked is a batch's stacks.
-type walked struct {
-	frames  []uint32
-	sps     []uint64 // of each frame, if stitching
-	results []result // by item
+// StackPointers is the note on a sample that is to be stitched: each frame's SP, or 0.
+type StackPointers []uint64
+
+// New returns an empty tally, which counts the waits that a filter takes. stitcher may be nil.
+func New(f *filter.Filter, stitcher *stitch.Stitcher) *Tally {
+	return &Tally{
+		Stacks: new(stacks.Table), JVMs: map[*module.Module]bool{},
+		filter: f, stitcher: stitcher, programs: map[*module.Module]int64{},
+	}
 }
 
-type result struct {
-	walk.Outcome
-	from, to int // its frames
-	hash     uint64
-	weight   uint64
-}
+// Wants asks for all that has a weight.
+func (t *Tally) Wants() pipeline.Wants { return pipeline.Wants{Switches: true, Groups: true} }
 
-// Add walks and counts the recording at path.
-func (t *Tally) Add(ctx context.Context, path string) error {
-	r, err := t.session.Open(path)
-	if err != nil {
-		return err
+// Begin gives a recording's events their series.
+func (t *Tally) Begin(h pipeline.Header) error {
+	t.byEvent = nil
+	for i, e := range h.Events {
+		t.byEvent = append(t.byEvent, t.series.sampled(h.Kinds[i], e))
 	}
-	defer r.Close()
-	c := &counter{Tally: t, recording: r}
-	for _, e := range r.Events {
-		series, err := t.series(r.EventKind(e), e)
-		if err != nil {
-			return err
-		}
-		c.series = append(c.series, series)
+	t.waits = nil
+	if h.Switches {
+		series := t.series.offCPU()
+		t.waits = offcpu.New(t.filter, func(stack *offcpu.Stack, length time.Duration) {
+			key := stack.Key
+			key.Series = series
+			t.entry(key, stack.Frames, stacks.Hash(stack.Frames)).Weight += int64(length)
+		})
 	}
-	if err := c.watchWaits(); err != nil {
-		return err
+	if len(t.series.all) > maxSeries {
+		return fmt.Errorf("more than %d different events", math.MaxUint16)
 	}
-	for kind, id := range t.byKind {
-		t.Series[id].Name = r.KindName(kind)
-	}
-	newWorker := func() func([]replay.Item, *walked) {
-		w := r.NewWalker()
-		w.Track = t.stitcher != nil
-		return func(items []replay.Item, out *walked) { walkBatch(w, items, out) }
-	}
-	if err := replay.Run(ctx, &r.Source, t.session.Jobs, newWorker, c.collect); err != nil {
-		return fmt.Errorf("%s: %w", r.Name, err)
-	}
-	c.endWaits()
 	return nil
 }
 
-// series returns the series of a kind of event, adding it if need be. e is nil for one that is derived.
-func (t *Tally) series(kind session.EventKind, e *perfdata.Event) (uint16, error) {
-	id, known := t.byKind[kind]
-	if !known {
-		if len(t.Series) > math.MaxUint16 {
-			return 0, fmt.Errorf("more than %d different events", math.MaxUint16)
-		}
-		id = uint16(len(t.Series))
-		t.byKind[kind] = id
-		t.Series, t.periods = append(t.Series, model.Series{Unit: "count", Derived: true}), append(t.periods, 0)
-	}
-	s := &t.Series[id]
-	if e == nil || e.IsClock() || e.IsOffCPU() {
-		s.Unit = "nanoseconds"
-	}
-	if e != nil && s.Derived {
-		if s.Derived, t.periods[id] = false, e.Period; e.IsClock() && e.Frequency > 0 {
-			t.periods[id] = 1e9 / e.Frequency
-		}
-	}
-	return id, nil
-}
-
-func walkBatch(w *walk.Walker, items []replay.Item, out *walked) {
-	out.frames, out.sps, out.results = out.frames[:0], out.sps[:0], slices.Grow(out.results[:0], len(items))[:len(items)]
-	for i := range replay.Walked(items, w) {
-		from, outcome := len(out.frames), w.Outcome()
-		out.frames = append(out.frames, w.Frames...)
-		out.results[i] = result{outcome, from, len(out.frames), stacks.Hash(w.Frames), w.Sample.Period}
-		if !w.Track {
-			continue
-		}
-		out.sps = append(out.sps, make([]uint64, len(w.Frames))...)
-		if len(w.Steps) == len(w.Frames)-outcome.User {
-			for j := range w.Steps {
-				out.sps[from+outcome.User+j] = w.Steps[j].Core.SP
-			}
-		}
-	}
-}
-
-// A counter counts one recording.
-type counter struct {
-	*Tally
-	recording *session.Recording
-	series    []uint16 // by event index
-	waits     *waits   // nil unless time off the CPU is wanted
-}
-
-func (c *counter) key(it *replay.Item, r *result) stacks.Key {
-	return stacks.Key{Thread: it.Thread.ID, Series: c.series[it.Record.Event.Index], End: r.End, Guess: uint8(r.Guess)}
-}
-
-func (c *counter) prefetch(items []replay.Item, results []result) {
-	var hashes [stacks.PrefetchGroup]uint32
-	for i := range items {
-		hashes[i] = c.key(&items[i], &results[i]).Hash(results[i].hash)
-	}
-	c.Stacks.Prefetch(hashes[:len(items)])
-}
-
-func (c *counter) collect(items []replay.Item, batch *walked) {
-	run := 0 // items since the address space changed
-	for i := range items {
-		if i%stacks.PrefetchGroup == 0 {
-			c.prefetch(items[i:min(i+stacks.PrefetchGroup, len(items))], batch.results[i:])
-		}
-		it, r := &items[i], &batch.results[i]
-		if run++; i+1 == len(items) || items[i+1].Space != it.Space {
-			if c.programs[it.Space.Program] += int64(run); it.Space.Java && it.Space.JIT != nil {
-				c.jvms[it.Space.JIT] = true
-			}
-			run = 0
-		}
-		if !it.IsSample() {
-			c.switched(it)
-			continue
-		}
-		frames := batch.frames[r.from:r.to]
-		leaves := c.waits != nil && c.waits.isSwitch[it.Record.Event.Index]
-		if leaves {
-			c.leaving(it, frames)
-		}
-		if c.stitcher != nil {
-			frames = c.stitcher.Nodes(frames[:0], it.Thread.ID, frames, batch.sps[r.from:r.to])
-			r.hash = stacks.Hash(frames)
-		}
-		key := c.key(it, r)
-		if leaves {
-			c.waits.of(it.Thread.TID).setStack(key, frames, r.hash)
-		}
-		if it.Uncounted {
-			continue
-		}
-		if it.Waited > 0 && it.Record.Time < perfdata.FalseTimes {
-			from, to := it.WaitStart(), it.Record.Time
-			if taken := c.recording.CountWait(from, to); taken < to-from {
-				r.weight = taken
-			}
-		}
-		count := func(e *perfdata.Event, weight uint64) {
-			if key.Series = c.series[e.Index]; c.recording.Wanted[e.Index] {
-				s := c.add(key, frames, r.hash)
-				s.Count, s.Weight = s.Count+1, s.Weight+int64(weight)
-			}
-		}
-		if it.Deltas == nil {
-			count(it.Record.Event, r.weight)
-		}
-		for _, delta := range it.Deltas {
-			count(delta.Event, delta.Amount)
-		}
-		c.samples++
-	}
-}
-
-// add returns the entry of a stack, making it if need be.
-func (t *Tally) add(key stacks.Key, frames []uint32, hash uint64) *stacks.Stack {
-	known := t.Stacks.Len()
-	s := t.Stacks.Add(key, frames, hash)
-	if t.Stacks.Len() > known {
-		t.FirstSamples = append(t.FirstSamples, uint32(t.samples))
-	}
-	return s
-}
-
-// stitch turns the stacks of nodes into stacks of sites, completing those that it can.
-func (t *Tally) stitch() {
+// NewObserver notes stack pointers, if stitching needs them.
+func (t *Tally) NewObserver() pipeline.Observer[StackPointers] {
 	if t.stitcher == nil {
-		return
+		return nil
 	}
-	nodes, firstSamples := t.Stacks, t.FirstSamples
-	t.Stacks, t.FirstSamples = stacks.Table{}, nil
-	t.stitcher.Complete(&nodes, func(i int, key stacks.Key, sites []uint32) {
-		t.samples = int64(firstSamples[i])
-		from, to := nodes.At(i), t.add(key, sites, stacks.Hash(sites))
-		to.Count, to.Weight = to.Count+from.Count, to.Weight+from.Weight
-	})
+	return func(_ *pipeline.Sample, w pipeline.Walk, note *StackPointers) {
+		sps := append((*note)[:0], make([]uint64, len(w.Frames))...)
+		if w.Stepped() {
+			for i := w.User; i < len(sps); i++ {
+				sps[i] = w.Frames[i].Core.SP
+			}
+		}
+		*note = sps
+	}
 }
 
-// Program returns the program in which most samples were taken, or nil.
-func (t *Tally) Program() (program *module.Module) {
-	var most int64
+// Add counts samples.
+func (t *Tally) Add(samples []pipeline.Sample, sps []StackPointers) {
+	t.countPrograms(samples)
+	for i := range samples {
+		if i%stacks.PrefetchGroup == 0 {
+			t.prefetch(samples[i:min(i+stacks.PrefetchGroup, len(samples))])
+		}
+		s := &samples[i]
+		t.number = s.Number
+		if s.Kind != pipeline.Sampled {
+			t.waits.Switch(s.Thread, s.Kind, s.Time)
+			continue
+		}
+		key := t.key(s)
+		frames, hash := s.Stack, s.Hash
+		if t.stitcher != nil {
+			t.nodes = t.stitcher.Nodes(t.nodes[:0], s.Thread.ID, s.Stack, sps[i])
+			frames = t.nodes
+			hash = stacks.Hash(frames)
+		}
+		if t.waits != nil && s.Event.IsSwitch() {
+			t.waits.Leaving(s.Thread.TID, offcpu.Stack{Key: key, Frames: frames, Sites: s.Stack})
+		}
+		for _, weight := range s.Weights {
+			key.Series = t.byEvent[weight.Event]
+			stack := t.entry(key, frames, hash)
+			stack.Count++
+			stack.Weight += int64(weight.Amount)
+		}
+	}
+}
+
+// End follows a recording's last samples.
+func (t *Tally) End(r pipeline.Recording) {
+	counted := Recording{Recording: r}
+	if t.waits != nil {
+		t.number = r.Samples
+		counted.Waits = t.waits.End(r.Tail)
+		counted.Span = r.Span.Union(counted.Waits.Span)
+	}
+	t.Recordings = append(t.Recordings, counted)
+}
+
+func (t *Tally) key(s *pipeline.Sample) stacks.Key {
+	return stacks.Key{Thread: s.Thread.ID, Series: t.byEvent[s.Event.Index], End: s.End, Guess: uint8(s.Guess)}
+}
+
+// Entry returns the entry of a sample's stack, in which later passes show. It counts nothing. The tally must not be stitching.
+func (t *Tally) Entry(s *pipeline.Sample) *stacks.Stack { return t.entry(t.key(s), s.Stack, s.Hash) }
+
+// entry returns the entry of a stack, making it if need be.
+func (t *Tally) entry(key stacks.Key, frames []uint32, hash uint64) *stacks.Stack {
+	id := t.Stacks.ID(key, frames, hash)
+	if id == len(t.FirstSamples) {
+		t.FirstSamples = append(t.FirstSamples, uint32(t.number))
+	}
+	return t.Stacks.At(id)
+}
+
+func (t *Tally) prefetch(samples []pipeline.Sample) {
+	var hashes [stacks.PrefetchGroup]uint32
+	for i := range samples {
+		hashes[i] = t.key(&samples[i]).Hash(samples[i].Hash)
+	}
+	t.Stacks.Prefetch(hashes[:len(samples)])
+}
+
+// countPrograms takes the samples in runs from one address space, which spares most of them the maps.
+func (t *Tally) countPrograms(samples []pipeline.Sample) {
+	start := 0
+	for i := range samples {
+		space := samples[i].Space
+		if i+1 < len(samples) && samples[i+1].Space == space {
+			continue
+		}
+		t.programs[space.Program] += int64(i + 1 - start)
+		if space.Java && space.JIT != nil {
+			t.JVMs[space.JIT] = true
+		}
+		start = i + 1
+	}
+}
+
+// Program returns the program in which most samples were taken, or nil. standsFor says which modules count as one.
+func (t *Tally) Program(standsFor func(*module.Module) *module.Module) *module.Module {
+	samples := map[*module.Module]int64{}
 	for m, n := range t.programs {
-		if m != nil && (n > most || n == most && m.ID < program.ID) {
-			program, most = m, n
+		if m != nil {
+			samples[standsFor(m)] += n
+		}
+	}
+	var program *module.Module
+	for m, n := range samples {
+		if program == nil || n > samples[program] || n == samples[program] && m.ID < program.ID {
+			program = m
 		}
 	}
 	return program
+}
+
+// InTimeOrder reports whether the stacks are in the order in which they were taken. A wait's
+// stack is counted long after that, and stitching borrows frames from other times.
+func (t *Tally) InTimeOrder() bool {
+	return t.stitcher == nil && !slices.ContainsFunc(t.series.all, func(s series) bool { return !s.sampled })
+}
+
+// Stitch completes the stacks, if the tally has a stitcher. It follows the last recording, and comes before all other passes.
+func (t *Tally) Stitch() {
+	if t.stitcher == nil {
+		return
+	}
+	table, ids := t.stitcher.Complete(t.Stacks)
+	var firstSamples []uint32
+	for old, id := range ids {
+		if id == len(firstSamples) {
+			firstSamples = append(firstSamples, t.FirstSamples[old])
+		}
+	}
+	t.Stacks = table
+	t.FirstSamples = firstSamples
 }

@@ -189,7 +189,8 @@ func (f *Filter) NothingMatched() error {
 	}
 	cpus := map[string]int64{}
 	for cpu, n := range f.cpusSeen {
-		if cpus[strconv.Itoa(int(cpu))] = n; cpu < 0 {
+		cpus[strconv.Itoa(int(cpu))] = n
+		if cpu < 0 {
 			cpus = map[string]int64{"none: record with --sample-cpu or -a": n}
 			break
 		}

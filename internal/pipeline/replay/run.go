@@ -82,8 +82,12 @@ func (r *run[T]) fill(b *batch[T]) bool {
 	}
 	r.ended = true // and stays so if reading faults
 	items, more := r.source.read(b.items[:0])
-	b.items, b.serial, b.release = items, r.read, r.source.Reader.Checkpoint()
-	r.read, r.ended = r.read+1, !more
+	r.source.number(items)
+	b.items = items
+	b.serial = r.read
+	b.release = r.source.Reader.Checkpoint()
+	r.read++
+	r.ended = !more
 	if r.source.Progress != nil {
 		r.source.Progress(r.source.Reader.Progress())
 	}

@@ -24,6 +24,8 @@ type Item struct {
 	Waited uint64
 	// Uncounted marks a sample that Keep took only for the stack of the wait that follows it.
 	Uncounted bool
+	// Number is how many counted samples came before the item.
+	Number int64
 }
 
 // IsSample reports whether the item is a sample.
@@ -46,6 +48,8 @@ type Source struct {
 
 	// Earliest and Latest are the times of the first and the last record so far, of any type, or 0.
 	Earliest, Latest uint64
+	// Samples is how many counted samples have been handed out.
+	Samples int64
 	// Losses has the times at which perf noted that it had lost records, if Switches is set.
 	Losses []uint64
 
@@ -102,12 +106,24 @@ func (s *Source) read(items []Item) ([]Item, bool) {
 			items = s.release(items, r)
 		default:
 			s.noteTask(r)
-			if s.Tracker.Apply(r); s.Tracker.Err() != nil {
+			s.Tracker.Apply(r)
+			if s.Tracker.Err() != nil {
 				return items, false
 			}
 		}
 	}
 	return items, true
+}
+
+// number numbers a batch. Only then is its order known, since held samples come late.
+func (s *Source) number(items []Item) {
+	for i := range items {
+		it := &items[i]
+		it.Number = s.Samples
+		if it.IsSample() && !it.Uncounted {
+			s.Samples++
+		}
+	}
 }
 
 // NoteTime widens Earliest and Latest to a record's time, if it has a real one.
@@ -154,11 +170,14 @@ func (s *Source) sample(items []Item, r *perfdata.Record) []Item {
 			waited = wait.Nanoseconds
 		}
 	}
-	n, deltas := len(items), s.readCounters(r) // of every sample, kept or not
-	if items = s.add(items, r, pid, tid, waited); len(items) == n {
+	deltas := s.readCounters(r) // of every sample, kept or not
+	n := len(items)
+	items = s.add(items, r, pid, tid, waited)
+	if len(items) == n {
 		return items
 	}
-	if items[n].Deltas = deltas; !r.Event.Deferred || !r.Sample(&s.scratch) {
+	items[n].Deltas = deltas
+	if !r.Event.Deferred || !r.Sample(&s.scratch) {
 		return items
 	}
 	chains := s.scratch.Chains(r.Mode())
@@ -171,7 +190,8 @@ func (s *Source) sample(items []Item, r *perfdata.Record) []Item {
 		s.held = map[int32][]heldSample{}
 	}
 	s.held[tid] = append(s.held[tid], held)
-	if s.heldCount++; s.heldCount > maxHeld {
+	s.heldCount++
+	if s.heldCount > maxHeld {
 		return s.releaseAll(items[:n])
 	}
 	return items[:n]

@@ -11,7 +11,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/aggregate/tally"
 	"github.com/perfunwind/perfunwind/internal/base/text"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
-	"github.com/perfunwind/perfunwind/internal/pipeline/session"
+	"github.com/perfunwind/perfunwind/internal/output/model"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
 	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
@@ -44,20 +44,40 @@ type Report struct {
 	Frames []Problem
 }
 
-// Assess looks over a session's stacks. named says whether their frames were to get names.
-func Assess(s *session.Session, t *tally.Tally, usage []symbolize.Usage, named bool) *Report {
+// A Conversion is a profile and how it was made. Its binaries must still be open.
+type Conversion struct {
+	Profile      *model.Profile
+	Sites        *walk.Sites
+	FirstSamples []uint32 // by stack id
+	Usage        []symbolize.Usage
+	Recordings   []tally.Recording
+	ServerErr    error // what went wrong with debuginfod
+
+	Method   walk.Method
+	Stitched bool
+	Named    bool // its frames were to get names
+}
+
+// Assess looks over a conversion.
+func Assess(c *Conversion) *Report {
 	r := new(Report)
-	r.recordings(s)
-	r.stacks(s, t, usage)
+	r.recordings(c)
+	r.stacks(c)
 	ended := map[string]bool{}
 	for _, e := range r.Endings {
 		ended[e.Binary] = true
 	}
-	for _, use := range usage {
-		r.module(s, use, named, ended)
+	for _, use := range c.Usage {
+		if use.Module.Path == walk.MissingCaller {
+			r.Frames = append(r.Frames, problem(use.Samples, "record with --call-graph dwarf",
+				"the frame-pointer chain skipped a caller that could not be restored"))
+		}
+	}
+	for _, use := range c.Usage {
+		r.module(use, c.Named, ended)
 	}
 	slices.SortStableFunc(r.Frames, worstFirst)
-	if r.Samples == 0 && t.Stacks.Len() == 0 {
+	if r.Samples == 0 && c.Profile.Stacks.Len() == 0 {
 		r.Recording = append(r.Recording, Problem{What: "the recording has no samples", Remedy: "record for longer, or with a higher -F"})
 	}
 	return r
@@ -83,16 +103,19 @@ func (r *Report) Problems() []Problem {
 	return slices.Concat(r.Recording, rest)
 }
 
-func (r *Report) stacks(s *session.Session, t *tally.Tally, usage []symbolize.Usage) {
+// stacks counts the samples by how their stacks ended.
+func (r *Report) stacks(c *Conversion) {
 	// Endings go by path and not by module: many processes have a JIT module each, and one path can have held several files.
 	type cause struct {
 		end  frame.End
 		path string
 	}
-	table, endings := &t.Stacks, map[cause]int{} // indexes into r.Endings
+	table := c.Profile.Stacks
+	endings := map[cause]int{} // indexes into r.Endings
 	for i := range table.Len() {
 		stack := table.At(i)
-		if r.Samples += stack.Count; stack.Guess != 0 {
+		r.Samples += stack.Count
+		if stack.Guess != 0 {
 			r.Guessed += stack.Count
 		}
 		if stack.End == frame.Root {
@@ -102,28 +125,22 @@ func (r *Report) stacks(s *session.Session, t *tally.Tally, usage []symbolize.Us
 			continue
 		}
 		var blamed *module.Module
-		c := cause{end: stack.End}
-		if frames := table.Frames(stack); len(frames) > 0 && blamesBinary(c.end) {
-			blamed = s.Sites.At(frames[len(frames)-1]).Module
-			c.path = blamed.Path
+		why := cause{end: stack.End}
+		if frames := table.Frames(stack); len(frames) > 0 && blamesBinary(why.end) {
+			blamed = c.Sites.At(frames[len(frames)-1]).Module
+			why.path = blamed.Path
 		}
-		at, seen := endings[c]
+		at, seen := endings[why]
 		if !seen {
-			at, endings[c] = len(r.Endings), len(r.Endings)
+			at = len(r.Endings)
+			endings[why] = at
 			r.Endings = append(r.Endings, Ending{
-				Reason: c.end.String(), Binary: text.Plain(c.path), Example: int64(t.FirstSamples[i]),
-				Remedy: text.Plain(remedy(s, c.end, blamed)),
+				Reason: why.end.String(), Binary: text.Plain(why.path), Example: int64(c.FirstSamples[i]),
+				Remedy: text.Plain(remedy(c, why.end, blamed)),
 			})
 		}
 		r.Endings[at].Samples += stack.Count
 	}
 	r.Endings = slices.DeleteFunc(r.Endings, func(e Ending) bool { return e.Samples == 0 }) // only waits ended so
 	slices.SortStableFunc(r.Endings, func(a, b Ending) int { return cmp.Compare(b.Samples, a.Samples) })
-
-	for _, use := range usage {
-		if use.Module.Path == walk.MissingCaller {
-			r.Frames = append(r.Frames, problem(use.Samples, "record with --call-graph dwarf",
-				"the frame-pointer chain skipped a caller that could not be restored"))
-		}
-	}
 }

@@ -7,12 +7,11 @@ import (
 
 	"github.com/perfunwind/perfunwind/internal/base/text"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
-	"github.com/perfunwind/perfunwind/internal/pipeline/session"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
 )
 
 // module adds a module's problems. ended has the paths of those that are blamed for an ending.
-func (r *Report) module(s *session.Session, use symbolize.Usage, named bool, ended map[string]bool) {
+func (r *Report) module(use symbolize.Usage, named bool, ended map[string]bool) {
 	m := use.Module
 	notes := m.Notes()
 	slices.SortFunc(notes, func(a, b module.Note) int { return strings.Compare(a.Detail, b.Detail) })
@@ -25,15 +24,15 @@ func (r *Report) module(s *session.Session, use symbolize.Usage, named bool, end
 			r.Frames = append(r.Frames, problem(use.Samples, "", "%s: %s", m.Path, note.Detail))
 		}
 	}
-	if b := m.Binary(); b != nil && (m.Kind == module.VDSO || named && use.Unnamed > 0 && m.Kind == module.File && b.DebugFile() != nil) {
-		return // there are no more names to be had
+	if named && use.Unnamed > 0 {
+		lack := m.Lacks()
+		missing := lack == module.LacksFile || lack == module.LacksVDSO
+		// A missing binary is reported where it ends stacks.
+		if (lack != module.LacksNothing || m.IsOpaque()) && (!missing || !ended[text.Plain(m.Path)]) {
+			r.Frames = append(r.Frames, r.unnamed(use))
+		}
 	}
-	// A missing binary is reported where it ends stacks.
-	missing := (m.Kind == module.File || m.Kind == module.VDSO) && m.Binary() == nil
-	if named && use.Unnamed > 0 && (!missing || !ended[text.Plain(m.Path)]) {
-		r.Frames = append(r.Frames, r.unnamed(use))
-	}
-	if path := s.Search.Vmlinux; m.Kind == module.Kernel && path != "" && m.Binary() == nil && use.Unnamed == 0 {
+	if m.RefusedVmlinux() && use.Unnamed == 0 {
 		r.Frames = append(r.Frames, problem(use.Samples, rejected(m), "--vmlinux was not used"))
 	}
 }

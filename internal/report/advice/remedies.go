@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/aggregate/tally"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
-	"github.com/perfunwind/perfunwind/internal/pipeline/session"
+	"github.com/perfunwind/perfunwind/internal/pipeline"
 	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
@@ -21,19 +22,19 @@ func blamesBinary(end frame.End) bool {
 	return end == frame.NoUnwindInfo || end == frame.NoBinary || end == frame.NoFramePointer
 }
 
-func amdPrecise(r *session.Recording) bool {
+func amdPrecise(r pipeline.Header) bool {
 	return strings.Contains(r.CPU, "AMD") && slices.ContainsFunc(r.Events, func(e *perfdata.Event) bool {
 		return e.Precise > 0 && e.Has(perfdata.SampleStackUser) && !e.IsClock()
 	})
 }
 
-func hasEvent(s *session.Session, f func(*perfdata.Event) bool) bool {
-	return slices.ContainsFunc(s.Recordings, func(r *session.Recording) bool { return slices.ContainsFunc(r.Events, f) })
+func hasEvent(c *Conversion, f func(*perfdata.Event) bool) bool {
+	return slices.ContainsFunc(c.Recordings, func(r tally.Recording) bool { return slices.ContainsFunc(r.Events, f) })
 }
 
 // copySize returns the largest stack copy that any event asked for.
-func copySize(s *session.Session) (size uint32) {
-	for _, r := range s.Recordings {
+func copySize(c *Conversion) (size uint32) {
+	for _, r := range c.Recordings {
 		for _, e := range r.Events {
 			if e.Has(perfdata.SampleStackUser) {
 				size = max(size, e.StackSize)
@@ -44,10 +45,10 @@ func copySize(s *session.Session) (size uint32) {
 }
 
 // remedy says what to do about stacks that ended for a reason, in m if that matters.
-func remedy(s *session.Session, end frame.End, m *module.Module) string {
-	size := copySize(s)
+func remedy(c *Conversion, end frame.End, m *module.Module) string {
+	size := copySize(c)
 	orStitch := ", or guess the rest with --stitch"
-	if s.Stitch {
+	if c.Stitched {
 		orStitch = ""
 	}
 	switch {
@@ -55,11 +56,11 @@ func remedy(s *session.Session, end frame.End, m *module.Module) string {
 		return fmt.Sprintf("record with --call-graph dwarf,%d%s", min(max(4*size, 8192), largestCopy), orStitch)
 	case end == frame.CopyFull:
 		return "no copy can be larger: record with --call-graph fp" + orStitch
-	case end == frame.ChainLimit && hasEvent(s, (*perfdata.Event).IsOffCPU):
+	case end == frame.ChainLimit && hasEvent(c, (*perfdata.Event).IsOffCPU):
 		return "perf's --off-cpu keeps 32 frames: record with --switch-events in its place"
 	case end == frame.NoBinary && m != nil:
 		return missingRemedy(m)
-	case end == frame.NoUnwindInfo && s.Method == walk.Tables:
+	case end == frame.NoUnwindInfo && c.Method == walk.Tables:
 		return "leave out --unwind dwarf, so that frame pointers and instructions are used too"
 	case end == frame.NoUnwindInfo && m != nil && m.Binary() != nil && m.Binary().DebugFile() == nil && m.IsSystem():
 		return "install its debug package, which may have .debug_frame, or guess with --scan"
@@ -69,7 +70,7 @@ func remedy(s *session.Session, end frame.End, m *module.Module) string {
 		return remedies[end] + "; where nothing shows that it has that, convert while it runs or record with --call-graph dwarf"
 	case end == frame.NoFramePointer && size == 0:
 		return "build it with -fno-omit-frame-pointer, or record with --call-graph dwarf"
-	case end == frame.NoCallGraph && s.Method == walk.Tables && size == 0:
+	case end == frame.NoCallGraph && c.Method == walk.Tables && size == 0:
 		return "--unwind dwarf needs a recording made with --call-graph dwarf"
 	}
 	return remedies[end]
@@ -112,7 +113,7 @@ func withRejected(m *module.Module, remedy string) string {
 }
 
 func missingRemedy(m *module.Module) string {
-	if m.Kind == module.VDSO {
+	if m.Lacks() == module.LacksVDSO {
 		return withRejected(m, "give the recorded machine's with --vdso or --buildid-dir")
 	}
 	return withRejected(m, "give the recorded file with --symfs, --debug-dir or --buildid-dir")
@@ -120,9 +121,9 @@ func missingRemedy(m *module.Module) string {
 
 func namesRemedy(m *module.Module) string {
 	switch {
-	case m.Kind.IsKernel():
+	case m.IsKernel():
 		return withRejected(m, "give the recorded kernel's symbols with --kallsyms or --vmlinux")
-	case m.Kind == module.JIT:
+	case m.Lacks() == module.LacksJITNames:
 		return jitRemedy(m)
 	case m.Binary() == nil:
 		return missingRemedy(m)
@@ -160,7 +161,7 @@ func jitRemedy(m *module.Module) string {
 
 func chainRemedy(m *module.Module) string {
 	switch {
-	case m.Kind != module.JIT || !m.IsJVM():
+	case !m.IsJVM():
 		return "have the runtime keep frame pointers"
 	case m.JITNames().Found:
 		return "no option helps: a few of the JVM's stubs, as for hashes, use the register for other things"

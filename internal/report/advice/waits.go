@@ -1,14 +1,18 @@
 package advice
 
 import (
+	"cmp"
+	"strings"
 	"time"
 
+	"github.com/perfunwind/perfunwind/internal/aggregate/tally"
 	"github.com/perfunwind/perfunwind/internal/base/text"
-	"github.com/perfunwind/perfunwind/internal/pipeline/session"
+	"github.com/perfunwind/perfunwind/internal/output/model"
 )
 
 // waits reports on time off the CPU. Its shares are of that time, since one wait can outweigh all others.
-func (r *Report) waits(w *session.Waits) {
+func (r *Report) waits(rec *tally.Recording, names *model.Names) {
+	w := &rec.Waits
 	add := func(remedy, format string, args ...any) {
 		r.Recording = append(r.Recording, problem(0, remedy, format, args...))
 	}
@@ -20,8 +24,8 @@ func (r *Report) waits(w *session.Waits) {
 			break
 		}
 		detail := ""
-		if open.Where != "" {
-			detail = ", in " + open.Where
+		if where := blockedIn(names, open.Sites); where != "" {
+			detail = ", in " + where
 		}
 		if length := open.Length.Round(time.Millisecond); length > 0 {
 			detail += ", for at least " + length.String()
@@ -35,8 +39,34 @@ func (r *Report) waits(w *session.Waits) {
 	if w.Cut > w.Total/100 {
 		add("", "%s of the time off the CPU has an incomplete stack", text.Percent(int64(w.Cut), int64(w.Total)))
 	}
-	if w.Unplaced > 0 {
+	if rec.Unplaced > 0 {
 		add("record with --off-cpu-thresh 0, or with --switch-events in place of --off-cpu",
-			"%v of short waits is left out: perf summed them without their times and CPUs", w.Unplaced.Round(time.Microsecond))
+			"%v of short waits is left out: perf summed them without their times and CPUs", rec.Unplaced.Round(time.Microsecond))
 	}
+}
+
+// blockedIn names the call from one binary into the one that entered the kernel,
+// as in "sleep < main". In a stack that has no such call, it names the innermost frames.
+func blockedIn(p *model.Names, sites []uint32) string {
+	var (
+		names     []string
+		innermost uint32 // its mapping
+	)
+	for _, site := range sites {
+		if int(site) >= len(p.SiteLocations) || p.SiteLocations[site] == 0 {
+			continue
+		}
+		id := p.SiteLocations[site]
+		mapping := p.Locations[id-1].Mapping
+		if mapping == 0 || p.Mappings[mapping-1].Kernel {
+			continue
+		}
+		innermost = cmp.Or(innermost, mapping)
+		if mapping != innermost {
+			return names[len(names)-1] + " < " + p.FrameNames(id)[0]
+		}
+		names = append(names, p.FrameNames(id)...)
+	}
+	const mostShown = 4
+	return strings.Join(names[:min(len(names), mostShown)], " < ")
 }

@@ -16,28 +16,28 @@ const (
 	same class = iota
 	fpSkipped
 	fpShort
-	fpAstray
+	fpDiverged
 	dwarfShort
 	unknown
 	numClasses
 )
 
-func (c class) blames() bool { return c == fpSkipped || c == fpShort || c == fpAstray }
+func (c class) blames() bool { return c == fpSkipped || c == fpShort || c == fpDiverged }
 
 // A pair is the user frames of a sample's two walks.
 type pair struct {
-	dwarf, fp       []walk.Step
+	dwarf, fp       []walk.Frame
 	dwarfEnd, fpEnd frame.End
 	root            int  // the index of the innermost root in dwarf, or -1
 	inferred        bool // tables alone would have stopped before it
-	strayed         bool // the chain went on to an address that is not code
+	leftCode        bool // the chain went on to an address that is not code
 }
 
 // A judgement is a pair's class, and where the chain failed.
 type judgement struct {
 	class class
 	// gaps has the DWARF frames whose callers the chain did not show. None ends with the last frame.
-	gaps [][]walk.Step
+	gaps [][]walk.Frame
 	fp   int // how many of the chain's frames lie within the root
 }
 
@@ -53,24 +53,26 @@ func (p *pair) judge(j *judgement) {
 		last = p.root
 	}
 
-	at, beyond, astray := 0, false, false // the chain has got to dwarf[at]
-	for i := 1; i < len(p.fp) && !beyond && !astray; i++ {
+	at := 0 // the chain has got to dwarf[at]
+	var beyond, diverged bool
+	for i := 1; i < len(p.fp) && !beyond && !diverged; i++ {
 		if at >= last && complete {
 			j.fp = i
 			break
 		}
 		// Both read the same return address from the same slot. On ARM the chain's SP is only a lower bound.
 		step := p.fp[i].Core
-		ahead := slices.IndexFunc(p.dwarf[at+1:], func(d walk.Step) bool { return d.Core.PC == step.PC && d.Core.SP >= step.SP })
+		ahead := slices.IndexFunc(p.dwarf[at+1:], func(d walk.Frame) bool { return d.Core.PC == step.PC && d.Core.SP >= step.SP })
 		switch {
 		case ahead < 0:
 			beyond = !complete && step.SP > p.dwarf[last].Core.SP
-			astray = !beyond
+			diverged = !beyond
 			continue
 		case ahead > 0:
 			j.gaps = append(j.gaps, p.dwarf[at:min(at+ahead, last)])
 		}
-		if at += ahead + 1; at > last {
+		at += ahead + 1
+		if at > last {
 			j.fp = i
 		}
 	}
@@ -79,8 +81,8 @@ func (p *pair) judge(j *judgement) {
 		j.gaps = append(j.gaps, p.dwarf[at:last])
 	}
 	switch leftCopy := p.fpEnd.RanOut() && p.dwarfEnd.RanOut(); {
-	case at < last && (astray || p.strayed && !beyond):
-		j.class = fpAstray
+	case at < last && (diverged || p.leftCode && !beyond):
+		j.class = fpDiverged
 	case at < last && !beyond && !leftCopy:
 		j.class = fpShort
 	case len(j.gaps) > 0:

@@ -31,7 +31,7 @@ func run(t *testing.T, path string, opts profile.Options) (report compare.Report
 		t.Fatal(err)
 	}
 	c := report.Classes
-	if sum := c.Same + c.FPSkipped + c.FPShort + c.FPAstray + c.DWARFShort + c.Unknown; sum != report.Samples {
+	if sum := c.Same + c.FPSkipped + c.FPShort + c.FPDiverged + c.DWARFShort + c.Unknown; sum != report.Samples {
 		t.Errorf("the classes add up to %d of %d samples", sum, report.Samples)
 	}
 	if err := findings.WriteText(&page); err != nil {
@@ -102,7 +102,7 @@ func TestLibraryWithoutFramePointersIsBlamed(t *testing.T) {
 	near(t, "same", report.Classes.Same, in("own"), report.Samples)
 	near(t, "skipped", report.Classes.FPSkipped, in("keeps"), report.Samples)
 	near(t, "short", report.Classes.FPShort, in("clears"), report.Samples)
-	near(t, "astray", report.Classes.FPAstray, in("strays"), report.Samples)
+	near(t, "astray", report.Classes.FPDiverged, in("strays"), report.Samples)
 
 	first := report.Binaries[0]
 	if first.Path != library {
@@ -137,7 +137,7 @@ func TestNoStackCopies(t *testing.T) {
 
 func TestNoTablesIsDWARFsFault(t *testing.T) {
 	report, _ := run(t, "../../../testdata/x86_64/nocfi.data", profile.Options{SymFS: "../../../testdata/root"})
-	if c := report.Classes; c.DWARFShort < report.Samples/2 || c.FPShort+c.FPAstray > 0 {
+	if c := report.Classes; c.DWARFShort < report.Samples/2 || c.FPShort+c.FPDiverged > 0 {
 		t.Errorf("%+v; want most in dwarf_short, and no broken chain", c)
 	}
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
+	"github.com/perfunwind/perfunwind/internal/aggregate/verify"
+	"github.com/perfunwind/perfunwind/internal/arch"
 	"github.com/perfunwind/perfunwind/internal/base/text"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/output/model"
@@ -30,7 +32,7 @@ type Classes struct {
 	Same       int64 `json:"same"`
 	FPSkipped  int64 `json:"fp_skipped"`
 	FPShort    int64 `json:"fp_short"`
-	FPAstray   int64 `json:"fp_astray"`
+	FPDiverged int64 `json:"fp_astray"`
 	DWARFShort int64 `json:"dwarf_short"`
 	Unknown    int64 `json:"unknown"`
 }
@@ -79,16 +81,17 @@ const (
 
 var classKeys = [numClasses]string{"same", "fp_skipped", "fp_short", "fp_astray", "dwarf_short", "unknown"}
 
-func newReport(c *collector, p *model.Profile, sites *walk.Sites, arch frame.Arch) *Report {
-	n := c.classes
+// Report sums up the comparison, given the profile of its stacks and what the check of their files found.
+func (c *Comparison) Report(p *model.Profile, files verify.Result, recorded frame.Arch) *Report {
+	n, blames := c.sum(files.Refused)
 	r := &Report{
-		Classes:  Classes{n[same], n[fpSkipped], n[fpShort], n[fpAstray], n[dwarfShort], n[unknown]},
+		Classes:  Classes{n[same], n[fpSkipped], n[fpShort], n[fpDiverged], n[dwarfShort], n[unknown]},
 		Binaries: []Binary{}, Functions: []Culprit{}, Changes: changes(p), Examples: []Example{},
 	}
 	for _, count := range n {
 		r.Samples += count
 	}
-	r.addBlames(c.blames, p, sites)
+	r.addBlames(blames, p, c.sites)
 	for _, culprit := range r.Functions {
 		similar := func(e Example) bool { return e.Cause == culprit.Cause && e.Class == classKeys[culprit.first.class] }
 		if len(r.Examples) < maxExamples && !slices.ContainsFunc(r.Examples, similar) {
@@ -99,7 +102,7 @@ func newReport(c *collector, p *model.Profile, sites *walk.Sites, arch frame.Arc
 		}
 	}
 	r.Functions = r.Functions[:min(len(r.Functions), maxFunctions)]
-	r.Verdict = r.verdict(arch)
+	r.Verdict = r.verdict(arch.Of(recorded))
 	return r
 }
 
@@ -109,7 +112,8 @@ func (r *Report) addBlames(blames []*blame, p *model.Profile, sites *walk.Sites)
 		m := sites.At(b.site).Module
 		i, known := binaries[m.Path]
 		if !known {
-			i, binaries[m.Path] = len(r.Binaries), len(r.Binaries)
+			i = len(r.Binaries)
+			binaries[m.Path] = i
 			r.Binaries = append(r.Binaries, Binary{Path: m.Path, Causes: map[string]int64{}, module: m})
 		}
 		r.Binaries[i].Samples += b.samples
@@ -120,12 +124,15 @@ func (r *Report) addBlames(blames []*blame, p *model.Profile, sites *walk.Sites)
 			names := p.FrameNames(location)
 			key.Function = names[len(names)-1]
 		}
-		if i, known = functions[key]; !known {
-			i, functions[key] = len(r.Functions), len(r.Functions)
+		i, known = functions[key]
+		if !known {
+			i = len(r.Functions)
+			functions[key] = i
 			key.first = b
 			r.Functions = append(r.Functions, key)
 		}
-		if r.Functions[i].Samples += b.samples; b.samples > r.Functions[i].first.samples {
+		r.Functions[i].Samples += b.samples
+		if b.samples > r.Functions[i].first.samples {
 			r.Functions[i].first = b
 		}
 	}
@@ -158,7 +165,8 @@ func changes(p *model.Profile) []Change {
 	for i, f := range p.Functions {
 		id, known := byName[f.Name]
 		if !known {
-			id, all = uint32(len(all)), append(all, Change{Function: f.Name})
+			id = uint32(len(all))
+			all = append(all, Change{Function: f.Name})
 			byName[f.Name] = id
 		}
 		nameOf[i] = id
@@ -173,7 +181,8 @@ func changes(p *model.Profile) []Change {
 			}
 			for _, line := range p.LinesOf(&p.Locations[id-1]) {
 				if t := &tallies[nameOf[line.Function-1]]; t.stack <= i {
-					t.stack, t.counts[s.Series] = i+1, t.counts[s.Series]+s.Count
+					t.stack = i + 1
+					t.counts[s.Series] += s.Count
 				}
 			}
 		}
@@ -192,9 +201,9 @@ func changes(p *model.Profile) []Change {
 }
 
 // verdict answers: can I switch to frame pointers, and what must I rebuild first?
-func (r *Report) verdict(arch frame.Arch) []string {
+func (r *Report) verdict(cpu *arch.CPU) []string {
 	c := r.Classes
-	judged, wrong := r.Samples-c.Unknown, c.FPSkipped+c.FPShort+c.FPAstray
+	judged, wrong := r.Samples-c.Unknown, c.FPSkipped+c.FPShort+c.FPDiverged
 	matters := func(n int64) bool { return n > 0 && 100*n >= judged }
 	share := func(n int64) string { return text.Percent(n, judged) }
 	if judged == 0 {
@@ -217,18 +226,16 @@ func (r *Report) verdict(arch frame.Arch) []string {
 		if file := b.module.Binary(); file != nil && file.Go != nil {
 			unavoidable += n
 		} else if n > 0 {
-			leaves, withLeaves = leaves+n, append(withLeaves, b.module.Name())
+			leaves += n
+			withLeaves = append(withLeaves, b.module.Name())
 		}
 		unavoidable += b.Causes[walk.PrologueOrEpilogue.String()] + b.Causes[walk.SignalFrame.String()]
 	}
-	flags := "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer"
-	if arch == frame.ARM {
-		flags = "-fno-omit-frame-pointer -marm -mapcs-frame"
-	}
+	flags := cpu.FramePointerFlags
 	if len(rebuild) > 0 {
 		lines = append(lines, fmt.Sprintf("Rebuild %s with %s (Rust: -C force-frame-pointers=yes).", text.Some(rebuild, 6), flags))
 	}
-	if arch == frame.ARM {
+	if cpu.MixedLayouts {
 		lines = append(lines, "These figures are for each binary's own frame layout. The kernel follows only that of "+flags+".")
 	}
 	if matters(leaves) {

@@ -23,7 +23,7 @@ func (r *Report) WriteText(w io.Writer) error {
 		n    int64
 	}{
 		{"same", c.Same}, {"FP skipped callers", c.FPSkipped}, {"FP ended early", c.FPShort},
-		{"FP went astray", c.FPAstray}, {"DWARF ended early", c.DWARFShort}, {"neither can tell", c.Unknown},
+		{"FP went astray", c.FPDiverged}, {"DWARF ended early", c.DWARFShort}, {"neither can tell", c.Unknown},
 	} {
 		p.Line("%8s %9d  %s", share(row.n), row.n, row.name)
 	}
@@ -77,8 +77,11 @@ func (e *Example) write(p *page.Page) {
 		var row [2]string
 		if len(dwarf) > 0 && (len(fp) == 0 || dwarf[0] != fp[0] && slices.Contains(dwarf, fp[0])) {
 			row[0], dwarf = dwarf[0], dwarf[1:]
-		} else if row[1], fp = fp[0], fp[1:]; len(dwarf) > 0 {
-			row[0], dwarf = dwarf[0], dwarf[1:]
+		} else {
+			row[1], fp = fp[0], fp[1:]
+			if len(dwarf) > 0 {
+				row[0], dwarf = dwarf[0], dwarf[1:]
+			}
 		}
 		if row[0] != row[1] && first < 0 {
 			first = len(rows)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/output/model"
-	"github.com/perfunwind/perfunwind/internal/pipeline/session"
+	"github.com/perfunwind/perfunwind/internal/pipeline"
 	"github.com/perfunwind/perfunwind/internal/report/advice"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
 	"github.com/perfunwind/perfunwind/perfdata"
@@ -73,28 +73,27 @@ type Binary struct {
 	Notes   []string `json:"notes,omitempty"`
 }
 
-// New describes a session's one recording, given its profile.
-func New(s *session.Session, p *model.Profile, usage []symbolize.Usage, state *advice.Report) *Report {
-	rec := s.Recordings[0]
+// New describes a conversion's one recording.
+func New(c *advice.Conversion, names *pipeline.EventNames) *Report {
+	rec, p := &c.Recordings[0], c.Profile
+	state := advice.Assess(c)
 	r := &Report{
-		File: rec.Name, Command: strings.Join(rec.CommandLine, " "), Seconds: rec.Duration().Seconds(),
+		File: rec.Name, Command: strings.Join(rec.CommandLine, " "), Seconds: rec.Span.Duration().Seconds(),
 		Machine: Machine{rec.Hostname, cmp.Or(rec.Machine, rec.Arch().String()), rec.Kernel, rec.CPU, rec.PerfVersion},
 		Samples: state.Samples, Complete: state.Complete, Guessed: state.Guessed, Lost: state.Lost,
-		Events: events(rec, p), Processes: processes(p), Binaries: []Binary{},
+		Events: events(rec.Header, names, p), Processes: processes(p), Binaries: []Binary{},
 		Endings: append([]advice.Ending{}, state.Endings...), Problems: append([]advice.Problem{}, slices.Concat(state.Recording, state.Frames)...),
 	}
-	for _, use := range usage {
-		if use.Module.Kind != module.Opaque {
-			b := Binary{Path: use.Module.Path, Samples: use.Samples, Self: use.Leaves, Tables: []string{}, Symbols: []string{}}
-			use.Module.Guard(func() { b.describe(use) })
-			r.Binaries = append(r.Binaries, b)
+	for _, use := range c.Usage {
+		if !use.Module.IsOpaque() {
+			r.Binaries = append(r.Binaries, binary(use))
 		}
 	}
 	slices.SortStableFunc(r.Binaries, func(a, b Binary) int { return cmp.Compare(b.Samples, a.Samples) })
 	return r
 }
 
-func events(rec *session.Recording, p *model.Profile) []Event {
+func events(rec pipeline.Header, names *pipeline.EventNames, p *model.Profile) []Event {
 	samples := map[string]int64{}
 	counts := make([]int64, len(p.Series))
 	for i := range p.Stacks.Len() {
@@ -106,7 +105,7 @@ func events(rec *session.Recording, p *model.Profile) []Event {
 	}
 	all, listed := []Event{}, map[string]bool{"dummy": true}
 	for _, e := range rec.Events {
-		name := rec.EventName(e)
+		name := names.Name(rec.Kinds[e.Index])
 		if listed[name] {
 			continue
 		}
@@ -142,11 +141,14 @@ func processes(p *model.Profile) []Process {
 			continue
 		}
 		if _, known := index[t.PID]; !known {
-			index[t.PID], all = len(all), append(all, Process{PID: t.PID})
+			index[t.PID] = len(all)
+			all = append(all, Process{PID: t.PID})
 		}
 		process := &all[index[t.PID]]
-		if process.Samples += n; n > most[t.PID] {
-			most[t.PID], process.Comm = n, t.Comm
+		process.Samples += n
+		if n > most[t.PID] {
+			most[t.PID] = n
+			process.Comm = t.Comm
 		}
 		if key := [2]int32{t.PID, t.TID}; !seen[key] {
 			seen[key] = true
@@ -157,38 +159,21 @@ func processes(p *model.Profile) []Process {
 	return all
 }
 
-func (b *Binary) describe(use symbolize.Usage) {
+func binary(use symbolize.Usage) Binary {
 	m := use.Module
-	b.BuildID = hex.EncodeToString(m.BuildID())
-	has := func(list *[]string, what string, there bool) {
-		if there {
-			*list = append(*list, what)
-		}
-	}
-	switch file := m.Binary(); {
-	case file != nil:
-		b.Found = file.File.Path
-		if debug := file.DebugFile(); debug != nil {
-			b.DebugFile = debug.Path
-		}
-		has(&b.Tables, ".eh_frame", file.EHFrame != nil)
-		has(&b.Tables, ".debug_frame", file.DebugFrame() != nil)
-		has(&b.Tables, ".ARM.exidx", file.EHABI != nil)
-		has(&b.Tables, "Go", file.Go != nil)
-		has(&b.Symbols, file.SymbolTable(), file.SymbolTable() != "")
-		has(&b.Symbols, "DWARF", file.DWARF() != nil)
-		has(&b.Symbols, "Go", file.Go != nil)
-	case m.Kind == module.KernelCode:
-		b.Found, b.Symbols = "the recording", []string{"perf's records"}
-	case m.Kind.IsKernel():
-		b.Found = m.Kallsyms()
-		has(&b.Symbols, "kallsyms", b.Found != "")
-	case m.Kind == module.JIT && use.Unnamed < use.Samples:
-		b.Found, b.Symbols = "the runtime's files", []string{"JIT"}
-	}
+	b := Binary{Path: m.Path, Samples: use.Samples, Self: use.Leaves, Tables: []string{}, Symbols: []string{}}
+	m.Guard(func() {
+		b.BuildID = hex.EncodeToString(m.BuildID())
+		sources := m.Sources(use.Unnamed < use.Samples)
+		b.Found = sources.Found
+		b.DebugFile = sources.DebugFile
+		b.Tables = sources.Tables
+		b.Symbols = sources.Symbols
+	})
 	for _, note := range m.Notes() {
 		label := [...]string{module.Rejected: "not used: ", module.Unverified: "unverified: ", module.Damaged: "damaged: "}[note.Trouble]
 		b.Notes = append(b.Notes, label+note.Detail)
 	}
 	slices.Sort(b.Notes)
+	return b
 }

@@ -57,6 +57,18 @@ type Recording struct {
 // New returns an empty x86-64 recording.
 func New(events ...Event) *Recording { return &Recording{Events: events, Machine: "x86_64"} }
 
+// App returns a recording in which process 1, "app", has mapped the files
+// /a, /b and /c at 0xa000, 0xb000 and 0xc000. Their frames take those names.
+func App(events ...Event) *Recording {
+	r := New(events...)
+	app := At{PID: 1, Misc: User}
+	r.Comm(app, "app")
+	for i, path := range []string{"/a", "/b", "/c"} {
+		r.Mmap(app, 0xa000+0x1000*uint64(i), 0x1000, 0, path)
+	}
+	return r
+}
+
 // Pack lays values end to end. An int takes 8 bytes, and a string is ended and padded to 8 with NULs.
 func Pack(values ...any) (data []byte) {
 	for _, value := range values {

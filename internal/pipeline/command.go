@@ -1,4 +1,4 @@
-package session
+package pipeline
 
 import (
 	"regexp"
@@ -8,7 +8,7 @@ import (
 
 // Command returns perf's command line as it may be shared: without the program's
 // arguments, which can hold secrets, and without addresses, which can be the kernel's.
-func (r *Recording) Command() string { return shareable(r.CommandLine) }
+func (h Header) Command() string { return shareable(h.CommandLine) }
 
 func shareable(args []string) string {
 	n := min(ownWords(args), len(args))

@@ -1,4 +1,5 @@
-package tally
+// Package jvm is the pass that finds the JVMs whose frame-pointer chains skip callers, and cuts their stacks.
+package jvm
 
 import (
 	"slices"
@@ -7,14 +8,15 @@ import (
 	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
 	"github.com/perfunwind/perfunwind/internal/binary/jit"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
-// A jvm counts what one JVM's samples show of -XX:+PreserveFramePointer.
+// evidence is what one JVM's samples show of -XX:+PreserveFramePointer.
 //
 // Without it, compiled methods build no frame record. Those that use the register break the chain.
 // The others leave it at an interpreted ancestor: the chain looks whole, and leads from one compiled
 // method to another only where it skips such a frame. The interpreter and the stubs are the same either way.
-type jvm struct {
+type evidence struct {
 	// Samples with a compiled method, and those of them whose chain goes wrong at one.
 	compiled, broken int64
 	// Steps from a compiled method, and those that lead to a compiled method from one and from the interpreter.
@@ -24,7 +26,7 @@ type jvm struct {
 }
 
 // judge decides on the evidence, and on the JVM's options where those can be had.
-func (j *jvm) judge(m *module.Module, jvms int) {
+func (j *evidence) judge(m *module.Module, jvms int) {
 	var keeps, known bool
 	m.Guard(func() { keeps, known = m.KeepsFramePointer(jvms) })
 	switch {
@@ -39,23 +41,24 @@ func (j *jvm) judge(m *module.Module, jvms int) {
 
 // A javaSite is what the judging of JVMs needs to know of a site.
 type javaSite struct {
-	methodOf    *jvm // set for a compiled method, and for code without a name, which may be one
+	methodOf    *evidence // set for a compiled method, and for code without a name, which may be one
 	named       bool
 	interpreter bool
 	native      bool
 }
 
-func (t *Tally) javaSites(jvms map[*module.Module]*jvm) []javaSite {
-	sites := make([]javaSite, t.session.Sites.Len())
-	for id, site := range t.session.Sites.All() {
+func javaSites(all *walk.Sites, jvms map[*module.Module]*evidence) []javaSite {
+	sites := make([]javaSite, all.Len())
+	for id, site := range all.All() {
 		s := &sites[id]
-		s.native = site.Module.Kind == module.File && !site.Module.IsJIT()
+		s.native = site.Module.IsFile() && !site.Module.IsJIT()
 		if jvms[site.Module] == nil {
 			continue
 		}
 		var name string
 		site.Module.Guard(func() { name, _, _ = site.Module.JITName(site.Offset) })
-		s.named, s.interpreter = name != "", name == "Interpreter"
+		s.named = name != ""
+		s.interpreter = name == "Interpreter"
 		if name == "" || jit.IsJavaMethod(name) {
 			s.methodOf = jvms[site.Module]
 		}
@@ -64,7 +67,7 @@ func (t *Tally) javaSites(jvms map[*module.Module]*jvm) []javaSite {
 }
 
 // count takes in a stack's frames from its first compiled method on.
-func (j *jvm) count(s *stacks.Stack, frames []uint32, sites []javaSite) {
+func (j *evidence) count(s *stacks.Stack, frames []uint32, sites []javaSite) {
 	// Without a name, an innermost frame that breaks the chain may be a stub.
 	last := sites[frames[len(frames)-1]]
 	broken := s.End == frame.JavaNoChain ||
@@ -89,37 +92,38 @@ func (j *jvm) count(s *stacks.Stack, frames []uint32, sites []javaSite) {
 	}
 }
 
-// distrustJava cuts the stacks of each JVM whose chains skip callers at their first compiled method.
-func (t *Tally) distrustJava() {
-	if len(t.jvms) == 0 {
+// Check cuts the stacks of each JVM whose chains skip callers at their first compiled method.
+// modules has the JIT modules of Java processes.
+func Check(table *stacks.Table, all *walk.Sites, modules map[*module.Module]bool) {
+	if len(modules) == 0 {
 		return
 	}
-	jvms, byProcess := map[*module.Module]*jvm{}, map[*module.Process]*jvm{}
+	jvms, byProcess := map[*module.Module]*evidence{}, map[*module.Process]*evidence{}
 	started := map[*module.Recording]int{}
-	for m := range t.jvms {
+	for m := range modules {
 		rec, process := m.Origin()
 		if byProcess[process] == nil {
-			byProcess[process] = new(jvm)
+			byProcess[process] = new(evidence)
 			started[rec]++
 		}
 		jvms[m] = byProcess[process]
 	}
-	sites := t.javaSites(jvms)
-	each := func(f func(s *stacks.Stack, j *jvm, first int)) {
-		for i := range t.Stacks.Len() {
-			s := t.Stacks.At(i)
-			frames := t.Stacks.Frames(s)
+	sites := javaSites(all, jvms)
+	each := func(f func(s *stacks.Stack, j *evidence, first int)) {
+		for i := range table.Len() {
+			s := table.At(i)
+			frames := table.Frames(s)
 			if first := slices.IndexFunc(frames, func(id uint32) bool { return sites[id].methodOf != nil }); first >= 0 {
 				f(s, sites[frames[first]].methodOf, first)
 			}
 		}
 	}
-	each(func(s *stacks.Stack, j *jvm, first int) { j.count(s, t.Stacks.Frames(s)[first:], sites) })
+	each(func(s *stacks.Stack, j *evidence, first int) { j.count(s, table.Frames(s)[first:], sites) })
 	for m, j := range jvms {
 		rec, _ := m.Origin()
 		j.judge(m, started[rec])
 	}
-	each(func(s *stacks.Stack, j *jvm, first int) {
+	each(func(s *stacks.Stack, j *evidence, first int) {
 		switch {
 		case !j.keepsChain:
 			s.Truncate(first + 1)

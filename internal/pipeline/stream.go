@@ -1,58 +1,63 @@
-package session
+package pipeline
 
 import (
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 
 	"github.com/perfunwind/perfunwind/perfdata"
 )
 
 // openReader opens a recording so that a silent pipe cannot outlast the context.
-// info is nil where the source is not a file, or is not there.
-func (r *Recording) openReader(path string, info fs.FileInfo) (*perfdata.Reader, error) {
-	s := r.session
+func (in *input) openReader(ctx context.Context, stdin io.Reader) (*perfdata.Reader, error) {
 	// With no way to be cancelled, the reader may as well have the pipe itself, which is faster.
-	direct := s.ctx.Done() == nil || info != nil && info.Mode().IsRegular()
+	direct := ctx.Done() == nil || in.info != nil && in.info.Mode().IsRegular()
 	switch {
-	case path == Stdin && direct:
-		return r.named(perfdata.NewReader(s.Stdin))
-	case path == Stdin:
-		return r.named(perfdata.NewReader(&cancellable{ctx: s.ctx, source: s.Stdin}))
-	case direct || info == nil || info.IsDir():
-		return perfdata.Open(path)
+	case in.path == Stdin && direct:
+		return in.readStream(stdin)
+	case in.path == Stdin:
+		return in.readStream(&cancellable{ctx: ctx, source: stdin})
+	case direct || in.info == nil || in.info.IsDir():
+		return perfdata.Open(in.path)
 	}
+	pipe, err := openPipe(ctx, in.path)
+	if err != nil {
+		return nil, err
+	}
+	in.pipe = pipe
+	return in.readStream(&cancellable{ctx: ctx, source: pipe})
+}
+
+func (in *input) readStream(stream io.Reader) (*perfdata.Reader, error) {
+	reader, err := perfdata.NewReader(stream)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", in.name(), err)
+	}
+	return reader, nil
+}
+
+// openPipe opens a FIFO, which waits for its writer, unless the context ends first.
+func openPipe(ctx context.Context, path string) (*os.File, error) {
 	type opened struct {
 		file *os.File
 		err  error
 	}
 	done := make(chan opened)
 	go func() {
-		file, err := os.Open(path) // a FIFO waits here for its writer
+		file, err := os.Open(path)
 		select {
 		case done <- opened{file, err}:
-		case <-s.ctx.Done():
+		case <-ctx.Done():
 			_ = file.Close()
 		}
 	}()
 	select {
-	case <-s.ctx.Done():
-		return nil, context.Cause(s.ctx)
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
 	case o := <-done:
-		if r.pipe = o.file; o.err != nil {
-			return nil, o.err
-		}
-		return r.named(perfdata.NewReader(&cancellable{ctx: s.ctx, source: r.pipe}))
+		return o.file, o.err
 	}
-}
-
-func (r *Recording) named(reader *perfdata.Reader, err error) (*perfdata.Reader, error) {
-	if err != nil {
-		err = fmt.Errorf("%s: %w", r.Name, err)
-	}
-	return reader, err
 }
 
 // A cancellable is a reader that gives up on a read when its context ends.
@@ -85,6 +90,3 @@ func (c *cancellable) Read(p []byte) (int, error) {
 		return 0, context.Cause(c.ctx)
 	}
 }
-
-// IsStream reports whether the recording can be read only once.
-func (r *Recording) IsStream() bool { return r.written.IsZero() || r.Name == "stdin" }

@@ -1,4 +1,5 @@
-package tally
+// Package verify is the pass in which the samples check the files that stood for their code.
+package verify
 
 import (
 	"cmp"
@@ -11,65 +12,67 @@ import (
 	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
-// refuseMisfits has the samples check the files that stood for their code.
-func (t *Tally) refuseMisfits() {
-	for other, m := range Verify(&t.Stacks, t.session.Sites) {
-		t.programs[m] += t.programs[other]
-		delete(t.programs, other)
-	}
+// A Result is what became of the modules. Those that it leaves out passed, and stay as they were.
+type Result struct {
+	Refused map[*module.Module]bool
+	// Replaced has, for a module whose file an earlier one has too, that earlier one, which now stands for both.
+	Replaced map[*module.Module]*module.Module
 }
 
-// A hearing is the witnesses for one module's file.
-type hearing struct {
+// Module returns the module that now stands for m.
+func (r Result) Module(m *module.Module) *module.Module { return cmp.Or(r.Replaced[m], m) }
+
+// A sampling is the witnesses for one module's file.
+type sampling struct {
 	witnesses      []module.Witness
 	returns, exact int // how many more of each kind are wanted
 }
 
-// Verify checks each module's file against a table's stacks, and cuts those that passed through a file that fails.
-// Of the modules that are left with one file, the first then stands for all: the result says which for which.
-func Verify(table *stacks.Table, sites *walk.Sites) map[*module.Module]*module.Module {
-	hearings := map[*module.Module]*hearing{}
+// Files checks each module's file against a table's stacks, and cuts those that passed through a file that fails.
+func Files(table *stacks.Table, sites *walk.Sites) Result {
+	byModule := map[*module.Module]*sampling{}
 	var last *module.Module
 	for _, site := range sites.All() {
-		if site.Module != last && site.Module.Kind == module.File && hearings[site.Module] == nil {
+		if site.Module != last && site.Module.IsFile() && byModule[site.Module] == nil {
 			wanted := site.Module.WantsWitnesses()
-			hearings[site.Module] = &hearing{returns: wanted, exact: wanted}
+			byModule[site.Module] = &sampling{returns: wanted, exact: wanted}
 		}
 		last = site.Module
 	}
-	hear(table, sites, hearings)
+	gather(table, sites, byModule)
 
-	refused := map[*module.Module]bool{}
+	r := Result{Refused: map[*module.Module]bool{}, Replaced: map[*module.Module]*module.Module{}}
 	first := map[*module.Binary]*module.Module{}
-	replaced := map[*module.Module]*module.Module{}
 	byID := func(a, b *module.Module) int { return cmp.Compare(a.ID, b.ID) }
-	for _, m := range slices.SortedFunc(maps.Keys(hearings), byID) {
+	for _, m := range slices.SortedFunc(maps.Keys(byModule), byID) {
 		switch b := m.Binary(); {
 		case b == nil:
-		case !m.Verify(hearings[m].witnesses):
-			refused[m] = true
+		case !m.Verify(byModule[m].witnesses):
+			r.Refused[m] = true
 		case first[b] == nil:
 			first[b] = m
 		default:
 			first[b].Absorb(m)
-			replaced[m] = first[b]
+			r.Replaced[m] = first[b]
 		}
 	}
-	if len(refused) > 0 {
-		cutAt(table, sites, refused)
+	if len(r.Refused) > 0 {
+		cutAt(table, sites, r.Refused)
 	}
-	if len(replaced) > 0 {
-		sites.Replace(replaced)
+	if len(r.Replaced) > 0 {
+		sites.Replace(r.Replaced)
 	}
-	return replaced
+	return r
 }
 
-// hear takes each module's witnesses from the first stacks that have them.
-func hear(table *stacks.Table, sites *walk.Sites, hearings map[*module.Module]*hearing) {
-	if !slices.ContainsFunc(slices.Collect(maps.Values(hearings)), func(h *hearing) bool { return h.returns > 0 }) {
+// gather takes each module's witnesses from the first stacks that have them.
+func gather(table *stacks.Table, sites *walk.Sites, byModule map[*module.Module]*sampling) {
+	if !slices.ContainsFunc(slices.Collect(maps.Values(byModule)), func(h *sampling) bool { return h.returns > 0 }) {
 		return
 	}
-	walker, seen, scanned := sites.NewWalker(frame.UnknownArch), make([]bool, sites.Len()), false
+	witnesses := sites.NewWitnesses()
+	seen := make([]bool, sites.Len())
+	scanned := false
 	for i := range table.Len() {
 		s := table.At(i)
 		if s.Guess&uint8(walk.Scanned) != 0 {
@@ -83,7 +86,7 @@ func hear(table *stacks.Table, sites *walk.Sites, hearings map[*module.Module]*h
 			}
 			seen[id] = true
 			site := sites.At(id)
-			h := hearings[site.Module]
+			h := byModule[site.Module]
 			if h == nil {
 				continue
 			}
@@ -94,7 +97,7 @@ func hear(table *stacks.Table, sites *walk.Sites, hearings map[*module.Module]*h
 			if *wanted == 0 {
 				continue
 			}
-			if w, ok := walker.Witness(frames, j, s.End); ok {
+			if w, ok := witnesses.At(frames, j, s.End); ok {
 				h.witnesses = append(h.witnesses, w)
 				*wanted--
 			}
@@ -105,7 +108,7 @@ func hear(table *stacks.Table, sites *walk.Sites, hearings map[*module.Module]*h
 	}
 	// In the wrong file, a walk does not believe the true return addresses.
 	for id, site := range sites.All() {
-		if h := hearings[site.Module]; !seen[id] && h != nil && h.returns > 0 {
+		if h := byModule[site.Module]; !seen[id] && h != nil && h.returns > 0 {
 			if w, ok := sites.ReturnWitness(id, module.Dropped); ok {
 				h.witnesses = append(h.witnesses, w)
 			}

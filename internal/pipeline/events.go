@@ -1,4 +1,4 @@
-package session
+package pipeline
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/perfunwind/perfunwind/internal/pipeline/filter"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
 
@@ -26,63 +27,53 @@ type EventKind struct {
 // OffCPUKind is the kind of time off the CPU, however it was recorded.
 var OffCPUKind = EventKind{base: OffCPU}
 
-// eventNames names the kinds of a session's events.
-type eventNames struct {
+// EventNames names the kinds of a session's events. The zero value has none.
+type EventNames struct {
 	kinds   []EventKind          // in the order met
 	spelled map[EventKind]string // by the first event of the kind
 	names   map[EventKind]string
 }
 
-// KindName returns the name of a kind's columns. Opening another recording can make it longer.
-func (r *Recording) KindName(kind EventKind) string { return cmp.Or(r.naming.names[kind], kind.base) }
+// Name returns the name of a kind's columns. Reading another recording can make it longer.
+func (n *EventNames) Name(kind EventKind) string { return cmp.Or(n.names[kind], kind.base) }
 
-// EventKind returns what an event counts.
-func (r *Recording) EventKind(e *perfdata.Event) EventKind { return r.kinds[e.Index] }
-
-// EventName returns the name under which an event is counted.
-func (r *Recording) EventName(e *perfdata.Event) string {
-	return r.KindName(r.EventKind(e))
-}
-
-// sortEvents finds the kind of each event, and names the kinds.
-func (r *Recording) sortEvents() {
-	r.naming = &eventNames{spelled: map[EventKind]string{}}
-	if before := r.session.Recordings; len(before) > 0 {
-		r.naming = before[0].naming
+// eventKinds returns the kind of each of a recording's events.
+func eventKinds(events []*perfdata.Event, asked []askedEvent) []EventKind {
+	const mostComparisons = 1 << 20 // beyond that, events are told apart by number
+	if len(events)*len(asked) > mostComparisons {
+		asked = nil
 	}
 	type onCore struct {
 		kind     EventKind
 		coreType string
 	}
 	sameBase, sameKind := map[onCore]int{}, map[onCore]int{}
-	for _, e := range r.Events {
+	var kinds []EventKind
+	for _, e := range events {
 		kind := EventKind{base: e.BaseName()}
 		if e.IsOffCPU() {
 			kind = OffCPUKind
 		} else if kind.base != "dummy" {
 			key := onCore{kind, e.CoreType()}
-			asked := r.askedFor(e, sameBase[key])
+			option := askedFor(asked, e, sameBase[key])
 			sameBase[key]++
-			kind.terms, kind.filter, kind.cgroup = countingTerms(e), asked.filter, asked.cgroup
-			kind.user, kind.kernel = e.ExcludesUser, e.ExcludesKernel
+			kind = EventKind{
+				base: kind.base, terms: countingTerms(e), filter: option.filter, cgroup: option.cgroup,
+				user: e.ExcludesUser, kernel: e.ExcludesKernel,
+			}
 			key.kind = kind
 			kind.twin = sameKind[key]
 			sameKind[key]++
 		}
-		r.kinds = append(r.kinds, kind)
-		r.naming.add(kind, spelling(e))
+		kinds = append(kinds, kind)
 	}
-	r.naming.rename()
+	return kinds
 }
 
 // askedFor returns the place on perf's command line of the nth event that has e's base name.
-func (r *Recording) askedFor(e *perfdata.Event, nth int) askedEvent {
-	const mostComparisons = 1 << 20 // beyond that, events are told apart by number
-	if len(r.Events)*len(r.command.events) > mostComparisons {
-		return askedEvent{}
-	}
+func askedFor(all []askedEvent, e *perfdata.Event, nth int) askedEvent {
 	base := e.BaseName()
-	for _, asked := range r.command.events {
+	for _, asked := range all {
 		like := perfdata.Event{Name: asked.name, Type: e.Type, Config: e.Config}
 		if core := like.CoreType(); core != "" && core != e.CoreType() {
 			continue
@@ -139,15 +130,22 @@ func (k EventKind) scope() string {
 	return "[" + cmp.Or(strings.Join(parts, ","), "all") + "]"
 }
 
-func (n *eventNames) add(kind EventKind, spelled string) {
-	if _, known := n.spelled[kind]; !known {
-		n.spelled[kind] = spelled
-		n.kinds = append(n.kinds, kind)
+// add takes in a recording's events.
+func (n *EventNames) add(events []*perfdata.Event, kinds []EventKind) {
+	if n.spelled == nil {
+		n.spelled = map[EventKind]string{}
 	}
+	for i, kind := range kinds {
+		if _, known := n.spelled[kind]; !known {
+			n.spelled[kind] = spelling(events[i])
+			n.kinds = append(n.kinds, kind)
+		}
+	}
+	n.rename()
 }
 
 // rename gives each kind its base name, with as much more as tells it from the others of that name.
-func (n *eventNames) rename() {
+func (n *EventNames) rename() {
 	first, bySpelling, byScope := map[string]EventKind{}, map[string]bool{}, map[string]bool{}
 	for _, kind := range n.kinds {
 		other, seen := first[kind.base]
@@ -180,16 +178,16 @@ func (n *eventNames) rename() {
 	}
 }
 
-// chooseEvents asks the filter about each event, under every name that later recordings could give its columns.
-func (r *Recording) chooseEvents() {
+// wanted asks the filter about each event, under every name that later recordings could give its columns.
+func (n *EventNames) wanted(f *filter.Filter, events []*perfdata.Event, kinds []EventKind) []bool {
 	columns := map[string]bool{}
-	for _, e := range r.Events {
-		columns[r.EventName(e)] = true
+	for _, kind := range kinds {
+		columns[n.Name(kind)] = true
 	}
-	for _, e := range r.Events {
-		kind := r.EventKind(e)
-		names := []string{r.EventName(e), e.Name}
-		for _, stem := range []string{kind.base, r.naming.spelled[kind]} {
+	wanted := make([]bool, len(events))
+	for i, kind := range kinds {
+		names := []string{n.Name(kind), events[i].Name}
+		for _, stem := range []string{kind.base, n.spelled[kind]} {
 			for _, name := range []string{stem, stem + kind.scope()} {
 				names = append(names, fmt.Sprintf("%s#%d", name, kind.twin+1))
 				if !columns[name] { // or else it means that column alone
@@ -197,8 +195,7 @@ func (r *Recording) chooseEvents() {
 				}
 			}
 		}
-		wanted := r.session.Filter.Event(names...)
-		r.Wanted = append(r.Wanted, wanted)
-		r.Needed = append(r.Needed, wanted || e.Has(perfdata.SampleRead))
+		wanted[i] = f.Event(names...)
 	}
+	return wanted
 }

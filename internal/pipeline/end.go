@@ -1,4 +1,4 @@
-package session
+package pipeline
 
 import (
 	"path/filepath"
@@ -39,33 +39,31 @@ func (w writing) lastRecorded(first, last uint64, boot time.Time, sleep time.Dur
 	return max(last, uint64(max(end.Sub(boot), 0)))
 }
 
-// End returns the latest time at which perf is known to have been recording. The recording must have been read.
-func (r *Recording) End() uint64 {
-	if r.written.IsZero() {
-		r.writing.ended = time.Now()
-	}
-	return r.endOf(&r.Source)
-}
-
-func (r *Recording) endOf(read *replay.Source) uint64 {
+// end returns the latest time at which perf is known to have been recording, given a source that has read it all.
+func (in *input) end(read *replay.Source) uint64 {
 	if len(read.Reader.Damage()) > 0 { // the records that would end a wait may be missing
 		return read.Latest
 	}
-	return r.writing.lastRecorded(read.Earliest, read.Latest, r.boot(read.Latest), r.command.sleep())
+	w := in.writing
+	if in.written.IsZero() {
+		w.ended = time.Now()
+	}
+	boot := bootTime(&in.reader.Header, read.Latest, w.ended)
+	return w.lastRecorded(read.Earliest, read.Latest, boot, in.command.sleep())
 }
 
-// boot returns a wall-clock time no earlier than that at which record times were zero, or the zero time.
+// bootTime returns a wall-clock time no earlier than that at which record times were zero, or the zero time.
 // It is reckoned from the record time near, since the two clocks drift apart.
-func (r *Recording) boot(near uint64) time.Time {
-	if !r.Boot.IsZero() {
-		return r.Boot
+func bootTime(h *perfdata.Header, near uint64, written time.Time) time.Time {
+	if !h.Boot.IsZero() {
+		return h.Boot
 	}
-	raw := localBoot(r.Kernel)
+	raw := localBoot(h.Kernel)
 	if raw.IsZero() {
 		return raw
 	}
-	named := slices.ContainsFunc(r.Events, func(e *perfdata.Event) bool { return e.NamedClock })
-	here := clock.Clock{Local: true, Monotonic: named, Written: r.writing.ended}
+	named := slices.ContainsFunc(h.Events, func(e *perfdata.Event) bool { return e.NamedClock })
+	here := clock.Clock{Local: true, Monotonic: named, Written: written}
 	const measured = time.Second // bounds that are further apart are worse than the raw clock
 	if earliest, latest := here.Bounds(near); !earliest.IsZero() && latest.Sub(earliest) < measured {
 		return latest.Add(-time.Duration(near))
@@ -74,13 +72,14 @@ func (r *Recording) boot(near uint64) time.Time {
 }
 
 // fileWriting returns when a file was written, or nothing if perf is not what wrote it.
-func (r *Recording) fileWriting(path string, size int64) writing {
+func (in *input) fileWriting(size int64) writing {
+	path := in.path
 	born, changed := fileTimes(path)
 	// A copy onto an older file keeps that file's birth. Unlike a renaming, it changes the inode only by writing.
-	output := r.command.output
+	output := in.command.output
 	named := output == "" || output == "-" || path == Stdin || strings.Contains(path, filepath.Base(output))
-	if !named && changed.Equal(r.written) {
+	if !named && changed.Equal(in.written) {
 		return writing{}
 	}
-	return writing{born, r.written, size}
+	return writing{born, in.written, size}
 }
