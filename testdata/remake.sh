@@ -1,17 +1,19 @@
 #!/bin/sh
-# remake.sh ARCH rebuilds and records the fixtures of x86_64, i386, arm64 or arm.
+# remake.sh ARCH rebuilds and records the fixtures of x86_64, i386, arm64, sve or arm.
 # README.md says what it needs.
 set -eu
 cd "$(dirname "$0")"
-arch=${1:?usage: remake.sh x86_64|i386|arm64|arm}
+arch=${1:?usage: remake.sh x86_64|i386|arm64|sve|arm}
 testdata=$PWD
 home=/mnt/fixtures/$arch
 
-fp=-fno-omit-frame-pointer
+fp=-fno-omit-frame-pointer event=cpu-clock
 case $arch in
 x86_64) triple=x86_64-linux-gnu rate=4000 ;;
 i386) triple=i686-linux-gnu rate=2000 ;;
 arm64) triple=aarch64-linux-gnu rate=100 leaves=-mno-omit-leaf-frame-pointer ;;
+# perf samples the vector length only with a hardware event.
+sve) triple=aarch64-linux-gnu rate=1000 start=arm64 event=cycles ;;
 arm) triple=arm-linux-gnueabihf rate=100 fp="$fp -marm -mapcs-frame" ;;
 *) echo "unknown architecture $arch" >&2; exit 2 ;;
 esac
@@ -38,7 +40,7 @@ drop_debug_frame() { "$triple-objcopy" --remove-section .debug_frame "$1"; }
 # record NAME CALL-GRAPH [PROGRAM] adds a recording to the job.
 record() {
 	cat >>job.sh <<-END
-		env -i PATH=/usr/bin perf record -q -e cpu-clock:u -F $rate --call-graph $2 \\
+		env -i PATH=/usr/bin perf record -q -e $event:u -F $rate --call-graph $2 \\
 			--no-buildid-cache --no-bpf-event -o $1.data ./${3-$1}
 		echo "$1: \$(perf script -G -F tid -i $1.data | wc -l) samples"
 	END
@@ -60,27 +62,31 @@ if [ "$arch" = x86_64 ]; then
 	record demo dwarf,256
 fi
 
-link calls calls.c -fno-toplevel-reorder -fno-reorder-functions -fno-align-functions
-record calls dwarf,256
+# The fixtures that every architecture has.
+common() {
+	link calls calls.c -fno-toplevel-reorder -fno-reorder-functions -fno-align-functions
+	record calls dwarf,256
 
-link fp chain.c -DROUNDS=100000 $fp
-record fp fp
+	link fp chain.c -DROUNDS=100000 $fp
+	record fp fp
 
-link debugframe chain.c -DROUNDS=2 $no_tables
-record debugframe dwarf,256
+	link debugframe chain.c -DROUNDS=2 $no_tables
+	record debugframe dwarf,256
 
-link nocfi chain.c -DROUNDS=2 $fp $no_tables
-drop_debug_frame "$arch/nocfi"
-record nocfi dwarf,256
+	link nocfi chain.c -DROUNDS=2 $fp $no_tables
+	drop_debug_frame "$arch/nocfi"
+	record nocfi dwarf,256
 
-$cc -c bare.c -DBARE -fomit-frame-pointer $no_tables
-drop_debug_frame bare.o
-link bare bare.c bare.o $fp
-record bare dwarf,256
+	$cc -c bare.c -DBARE -fomit-frame-pointer $no_tables
+	drop_debug_frame bare.o
+	link bare bare.c bare.o $fp
+	record bare dwarf,256
 
-link smashed smashed.c $fp ${leaves-}
-record smashed dwarf,256
-record smashed-fp fp smashed
+	link smashed smashed.c $fp ${leaves-}
+	record smashed dwarf,256
+	record smashed-fp fp smashed
+}
+[ "$arch" = sve ] || common
 
 case $arch in
 arm64)
@@ -93,6 +99,10 @@ arm64)
 	cc="arm-linux-gnueabihf-${cc#"$triple-"}" start=arm
 	link compat sigpage.c -marm
 	record compat dwarf,1024
+	;;
+sve)
+	link spills sve.c -march=armv8.2-a+sve -fomit-frame-pointer
+	record spills dwarf,512
 	;;
 arm)
 	link exidx chain.c -DROUNDS=2 -mthumb -funwind-tables
@@ -110,8 +120,8 @@ esac
 echo 'cp ./*.data "$out"' >>job.sh
 
 case $arch in
-arm*) ${GUEST:?must be a command that runs a script on an ARM machine} "$arch" out job.sh "$arch" ;;
-*) (cd out && PROGRAMS=$work/$arch unshare --mount --uts sh -e ../job.sh) ;;
+x86_64 | i386) (cd out && PROGRAMS=$work/$arch unshare --mount --uts sh -e ../job.sh) ;;
+*) ${GUEST:?must be a command that runs a script on such a machine} "$arch" out job.sh "$arch" ;;
 esac
 
 rm -rf "$testdata/root$home" "${testdata:?}/$arch"
