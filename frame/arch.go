@@ -14,6 +14,7 @@ const (
 	I386
 	ARM64
 	ARM
+	RISCV64
 	NumArchs
 )
 
@@ -73,6 +74,15 @@ var abis = [NumArchs]ABI{
 		Preserved: 0xff<<4 | 1<<13,
 		RegNames: []string{
 			"r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "sp", "lr", "pc",
+		},
+	},
+	RISCV64: {
+		Name: "riscv64", WordSize: 8, SP: 2, FP: 8, AltFP: NoReg, LR: 1, PC: 32,
+		Machine:   elf.EM_RISCV,
+		Preserved: 1<<2 | 3<<8 | 0x3ff<<18,
+		RegNames: []string{
+			"zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1", "a2", "a3", "a4", "a5", "a6",
+			"a7", "s2", "s3", "s4", "s5", "s6", "s7", "s8", "s9", "s10", "s11", "t3", "t4", "t5", "t6", "pc",
 		},
 	},
 }

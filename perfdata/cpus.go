@@ -49,6 +49,13 @@ var cpus = [frame.NumArchs]cpu{
 			none, none, none, none, none, none, none, none, none, none, none, none, none, 14, 13, 15,
 		},
 	},
+	frame.RISCV64: {
+		machines: []string{"riscv64"},
+		dwarfNumbers: []uint8{
+			32, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15,
+			16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
+		},
+	},
 }
 
 // archOfMachine returns the first architecture that goes by a name.

@@ -7,6 +7,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/arch/arm"
 	"github.com/perfunwind/perfunwind/internal/arch/arm64"
 	"github.com/perfunwind/perfunwind/internal/arch/cpu"
+	"github.com/perfunwind/perfunwind/internal/arch/riscv64"
 	"github.com/perfunwind/perfunwind/internal/arch/x86"
 )
 
@@ -19,6 +20,7 @@ var cpus = [frame.NumArchs]*CPU{
 	frame.I386:        &x86.I386,
 	frame.ARM64:       &arm64.CPU,
 	frame.ARM:         &arm.CPU,
+	frame.RISCV64:     &riscv64.CPU,
 }
 
 // Of describes an architecture. The result is shared: do not change it.

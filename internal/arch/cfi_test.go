@@ -31,6 +31,10 @@ var builds = []struct {
 	{frame.ARM, "arm-linux-gnueabihf", "-O2 -marm -fno-omit-frame-pointer"},
 	{frame.ARM, "arm-linux-gnueabihf", "-Os -marm"},
 	{frame.ARM, "arm-linux-gnueabihf", "-O2 -marm -fno-omit-frame-pointer -mapcs-frame"},
+	{frame.RISCV64, "riscv64-linux-gnu", "-O2 -fasynchronous-unwind-tables"},
+	{frame.RISCV64, "riscv64-linux-gnu", "-O2 -fasynchronous-unwind-tables -fno-omit-frame-pointer -mno-relax -march=rv64g"},
+	{frame.RISCV64, "riscv64-linux-gnu", "-Os -fasynchronous-unwind-tables -msave-restore"},
+	{frame.RISCV64, "riscv64-linux-gnu", "-Os -fasynchronous-unwind-tables -fno-omit-frame-pointer"},
 }
 
 // awkward has what call trees lack: a switch, large frames, saved floating-point
@@ -77,11 +81,16 @@ func TestSteppingAgreesWithGCC(t *testing.T) {
 				// GCC describes a large ARM frame as released only after the last of its additions.
 				stale := b.arch == frame.ARM && strings.HasPrefix(previous, "add") && strings.Contains(previous, "\tsp, sp") &&
 					strings.HasPrefix(in.text, "add\tsp")
+				// It describes the frame as gone at the jump to -msave-restore's epilogue.
+				stale = stale || strings.Contains(in.text, "<__riscv_restore_")
 				previous = in.text
 				var want, got dwarfunwind.Row
 				fde, ok := lib.table.Find(in.addr)
 				if stale || !ok || fde.Row(in.addr, &want) != nil {
 					continue
+				}
+				if want.RA != lib.code.Arch.ABI().LR && b.arch == frame.RISCV64 {
+					break // libgcc's routines come last, with tables that are not exact
 				}
 				all++
 				mode := lib.modes[fde.Start]
@@ -172,7 +181,7 @@ type instruction struct {
 var (
 	listed   = regexp.MustCompile(`(?m)^ *([0-9a-f]+):\t([0-9a-f ]+)\t(.*)$`)
 	neverRun = regexp.MustCompile(`^\.|nop|^xchg +%ax,%ax|^lea +0x0\(%e[sd]i.*%e[sd]i$`) // data and padding
-	calls    = regexp.MustCompile(`^(call|bl|blx|blr)\s`)
+	calls    = regexp.MustCompile(`^(call|bl|blx|blr|jal|jalr)\s`)
 )
 
 func (in instruction) isCall() bool { return calls.MatchString(in.text) }

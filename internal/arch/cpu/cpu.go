@@ -67,6 +67,8 @@ type Chains struct {
 	MixedLayouts bool
 	// LRBesideChain says that perf samples the link register with a chain, for the caller of a leaf.
 	LRBesideChain bool
+	// LRInChain says that the kernel puts the link register in a chain, in place of the first record's return address.
+	LRInChain bool
 	// KernelChainEndsAtEntry says that the last address of a kernel chain is a function's start, not a return address.
 	KernelChainEndsAtEntry bool
 }

@@ -21,6 +21,9 @@ type Query struct {
 
 // Forward steps from an instruction to its function's return, or to a call that tables describe.
 func (c *Code) Forward(q Query, row *dwarfunwind.Row) bool {
+	if inHelper := c.isa().InHelper; inHelper != nil && !q.AfterCall && inHelper(c, q.PC, row) {
+		return true
+	}
 	first := c.Start(q.PC)
 	if q.AfterCall {
 		first.forget()

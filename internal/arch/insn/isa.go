@@ -1,6 +1,10 @@
 package insn
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/perfunwind/perfunwind/dwarfunwind"
+)
 
 // An ISA is how one architecture's instructions are read. What a CPU has no use for, it leaves out.
 type ISA struct {
@@ -8,6 +12,8 @@ type ISA struct {
 	Step func(*Machine) Effect
 	// Resume recovers the state that earlier instructions have left, where stepping starts at a sampled one.
 	Resume func(*Machine)
+	// InHelper gives the row of a sampled instruction in a routine that does not return as functions do.
+	InHelper func(c *Code, pc uint64, row *dwarfunwind.Row) bool
 	// Length returns the size of the instruction that starts code, if that is sure.
 	// It is for where instructions differ so much in length that most addresses start none.
 	Length func(code []byte, wordSize int) (size uint64, ok bool)

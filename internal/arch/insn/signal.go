@@ -2,6 +2,7 @@ package insn
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
@@ -42,7 +43,7 @@ func (t *Trampoline) matches(code []byte) bool {
 // Row gives the row of the frame under the trampoline.
 func (t *Trampoline) Row(abi *frame.ABI, row *dwarfunwind.Row) {
 	*row = dwarfunwind.Row{RA: abi.PC, Signal: true}
-	for i := range max(len(t.Regs), int(abi.PC)+1) {
+	for i := range cmp.Or(len(t.Regs), int(abi.PC)+1) {
 		reg := uint8(i)
 		if t.Regs != nil {
 			reg = t.Regs[i]
