@@ -28,7 +28,9 @@ func TestStubsAgreeWithObjdump(t *testing.T) {
 			code, plt, imports := f.CPU.Code(f.From, nil), f.Section(".plt"), f.Imports()
 			names := map[uint64]string{}
 			for _, stub := range code.Stubs(plt.Addr, plt.Addr+plt.Size, got) {
-				names[stub.Start] = string(imports[stub.Slot].Name)
+				for addr := stub.Start; addr < stub.End; addr++ {
+					names[addr] = string(imports[stub.Slot].Name)
+				}
 			}
 			labels := label.FindAllStringSubmatch(testenv.Run(t, triple+"-objdump", "-d", "-j", ".plt", path), -1)
 			if len(labels) != 3 {
