@@ -11,6 +11,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/aggregate/verify"
 	"github.com/perfunwind/perfunwind/internal/base/text"
 	"github.com/perfunwind/perfunwind/internal/base/work"
+	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/output/model"
 	"github.com/perfunwind/perfunwind/internal/pipeline"
@@ -27,13 +28,13 @@ type job struct {
 
 // A rereading is the error that ends a job when the samples have shown which
 // of a path's builds a process ran. Knowing that, files can be walked again.
-type rereading struct{ chosen module.Choices }
+type rereading struct{ chosen find.Choices }
 
 func (*rereading) Error() string { return "the recordings must be read again" }
 
 // do runs f as a job, twice if the first asks for that. A bug of ours is an error, and does not end the caller's program.
 func do[T any](ctx context.Context, opts Options, f func(*job) (T, error)) (result T, err error) {
-	attempt := func(chosen module.Choices) error {
+	attempt := func(chosen find.Choices) error {
 		s, err := opts.settings()
 		if err != nil {
 			return err
@@ -69,11 +70,11 @@ func read[Note any](j *job, path string, sink pipeline.Sink[Note]) (pipeline.Rec
 }
 
 // verify has the stacks of a whole reading check their files. It fails if the filter left none, or with a *rereading.
-func (j *job) verify(table *stacks.Table) (verify.Result, error) {
+func (j *job) verify(table *stacks.Table, unchecked func(*stacks.Stack) bool) (verify.Result, error) {
 	if f := j.config.Filter; table.Len() == 0 && f.Active() {
 		return verify.Result{}, f.NothingMatched()
 	}
-	files := verify.Files(table, j.Sites)
+	files := verify.Files(table, j.Sites, unchecked)
 	if chosen := j.Modules.Chosen(); len(chosen) > 0 && !j.final {
 		return verify.Result{}, &rereading{chosen}
 	}

@@ -60,7 +60,7 @@ func (j *job) convert(sink pipeline.Sink[tally.StackPointers], t *tally.Tally, p
 
 	// Passes over the distinct stacks.
 	t.Stitch()
-	files, err := j.verify(t.Stacks)
+	files, err := j.verify(t.Stacks, nil)
 	if err != nil {
 		return nil, err
 	}

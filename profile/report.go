@@ -97,7 +97,7 @@ func Compare(ctx context.Context, opts Options, path string) (report *Report, re
 		if err != nil {
 			return nil, err
 		}
-		files, err := j.verify(c.Stacks)
+		files, err := j.verify(c.Stacks, compare.IsChain)
 		if err != nil {
 			return nil, err
 		}

@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/perfunwind/perfunwind/internal/binary/debuginfod"
-	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/pipeline"
 	"github.com/perfunwind/perfunwind/internal/pipeline/filter"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
@@ -89,7 +89,7 @@ func oneAtATime(progress progressFunc) progressFunc {
 }
 
 // search says where to look for files.
-func (o *Options) search(progress progressFunc) module.Search {
+func (o *Options) search(progress progressFunc) find.Search {
 	cache := cmp.Or(o.BuildIDDir, os.Getenv("PERF_BUILDID_DIR"))
 	if home, err := os.UserHomeDir(); err == nil && cache == "" {
 		cache = filepath.Join(home, ".debug")
@@ -98,7 +98,7 @@ func (o *Options) search(progress progressFunc) module.Search {
 	if servers == nil {
 		servers = debuginfod.EnvURLs()
 	}
-	return module.Search{
+	return find.Search{
 		SymFS: o.SymFS, DebugDirs: o.DebugDirs, BuildIDDir: cache,
 		Kallsyms: o.Kallsyms, Vmlinux: o.Vmlinux, VDSOs: o.VDSOs, Debuginfod: debuginfod.New(servers, progress),
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/perfunwind/perfunwind/internal/base/work"
-	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/pipeline/replay"
 	"github.com/perfunwind/perfunwind/internal/pipeline/space"
 	"github.com/perfunwind/perfunwind/perfdata"
@@ -90,10 +90,10 @@ func (r *reading) chooseEvents(wants Wants) {
 
 func (r *reading) newTracker() *space.Tracker {
 	s, in := r.session, &r.input
-	modules := s.Modules.Recording(in.reader, module.Origin{Dir: in.dir, Created: in.writing.began, Written: in.written})
+	modules := s.Modules.Recording(in.reader, find.Origin{Dir: in.dir, Created: in.writing.began, Written: in.written})
 	tracker := space.NewTracker(modules, &s.Threads, s.Modules.Opaque("[kernel]"))
 	if !in.written.IsZero() {
-		tracker.Recorder = module.Owner(in.info)
+		tracker.Recorder = find.Owner(in.info)
 	}
 	return tracker
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/pipeline/filter"
 	"github.com/perfunwind/perfunwind/internal/pipeline/replay"
@@ -15,7 +16,7 @@ import (
 
 // Config is how to read and walk recordings.
 type Config struct {
-	Search   module.Search
+	Search   find.Search
 	Filter   *filter.Filter
 	Method   walk.Method
 	Scan     bool

@@ -6,6 +6,7 @@ import (
 
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
+	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/binary/jit"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/unwind/walk"
@@ -98,7 +99,7 @@ func Check(table *stacks.Table, all *walk.Sites, modules map[*module.Module]bool
 	if len(modules) == 0 {
 		return
 	}
-	jvms, byProcess := map[*module.Module]*evidence{}, map[*module.Process]*evidence{}
+	jvms, byProcess := map[*module.Module]*evidence{}, map[*find.Process]*evidence{}
 	started := map[*module.Recording]int{}
 	for m := range modules {
 		rec, process := m.Origin()

@@ -8,7 +8,9 @@ import (
 
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
+	"github.com/perfunwind/perfunwind/internal/binary/fit"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/binary/object"
 	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
@@ -24,12 +26,13 @@ func (r Result) Module(m *module.Module) *module.Module { return cmp.Or(r.Replac
 
 // A sampling is the witnesses for one module's file.
 type sampling struct {
-	witnesses      []module.Witness
+	witnesses      []fit.Witness
 	returns, exact int // how many more of each kind are wanted
 }
 
 // Files checks each module's file against a table's stacks, and cuts those that passed through a file that fails.
-func Files(table *stacks.Table, sites *walk.Sites) Result {
+// unchecked, if set, tells the stacks that can hold any pointer to code, even with the right file.
+func Files(table *stacks.Table, sites *walk.Sites, unchecked func(*stacks.Stack) bool) Result {
 	byModule := map[*module.Module]*sampling{}
 	var last *module.Module
 	for _, site := range sites.All() {
@@ -39,10 +42,10 @@ func Files(table *stacks.Table, sites *walk.Sites) Result {
 		}
 		last = site.Module
 	}
-	gather(table, sites, byModule)
+	gather(table, sites, unchecked, byModule)
 
 	r := Result{Refused: map[*module.Module]bool{}, Replaced: map[*module.Module]*module.Module{}}
-	first := map[*module.Binary]*module.Module{}
+	first := map[*object.Binary]*module.Module{}
 	byID := func(a, b *module.Module) int { return cmp.Compare(a.ID, b.ID) }
 	for _, m := range slices.SortedFunc(maps.Keys(byModule), byID) {
 		switch b := m.Binary(); {
@@ -66,7 +69,7 @@ func Files(table *stacks.Table, sites *walk.Sites) Result {
 }
 
 // gather takes each module's witnesses from the first stacks that have them.
-func gather(table *stacks.Table, sites *walk.Sites, byModule map[*module.Module]*sampling) {
+func gather(table *stacks.Table, sites *walk.Sites, unchecked func(*stacks.Stack) bool, byModule map[*module.Module]*sampling) {
 	if !slices.ContainsFunc(slices.Collect(maps.Values(byModule)), func(h *sampling) bool { return h.returns > 0 }) {
 		return
 	}
@@ -77,6 +80,9 @@ func gather(table *stacks.Table, sites *walk.Sites, byModule map[*module.Module]
 		s := table.At(i)
 		if s.Guess&uint8(walk.Scanned) != 0 {
 			scanned = true
+			continue
+		}
+		if unchecked != nil && unchecked(s) {
 			continue
 		}
 		frames := table.Frames(s)
@@ -109,7 +115,7 @@ func gather(table *stacks.Table, sites *walk.Sites, byModule map[*module.Module]
 	// In the wrong file, a walk does not believe the true return addresses.
 	for id, site := range sites.All() {
 		if h := byModule[site.Module]; !seen[id] && h != nil && h.returns > 0 {
-			if w, ok := sites.ReturnWitness(id, module.Dropped); ok {
+			if w, ok := sites.ReturnWitness(id, fit.Dropped); ok {
 				h.witnesses = append(h.witnesses, w)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/pipeline/space"
 	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
@@ -24,9 +25,9 @@ func sourceOf(t *testing.T, recording []byte) *Source {
 		t.Fatal(err)
 	}
 	t.Cleanup(reader.Close)
-	modules := module.NewSet(t.Context(), module.Search{SymFS: t.TempDir()})
+	modules := module.NewSet(t.Context(), find.Search{SymFS: t.TempDir()})
 	t.Cleanup(modules.Close)
-	return &Source{Reader: reader, Tracker: space.NewTracker(modules.Recording(reader, module.Origin{}), new(space.Threads), nil)}
+	return &Source{Reader: reader, Tracker: space.NewTracker(modules.Recording(reader, find.Origin{}), new(space.Threads), nil)}
 }
 
 const numberedSamples = 30 * batchItems

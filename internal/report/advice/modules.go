@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/perfunwind/perfunwind/internal/base/text"
+	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
 )
@@ -14,13 +15,13 @@ import (
 func (r *Report) module(use symbolize.Usage, named bool, ended map[string]bool) {
 	m := use.Module
 	notes := m.Notes()
-	slices.SortFunc(notes, func(a, b module.Note) int { return strings.Compare(a.Detail, b.Detail) })
+	slices.SortFunc(notes, func(a, b find.Note) int { return strings.Compare(a.Detail, b.Detail) })
 	for _, note := range notes {
 		switch note.Trouble {
-		case module.Unverified:
+		case find.Unverified:
 			r.Frames = append(r.Frames, problem(use.Samples, "record with --buildid-mmap",
 				"unverified: neither a build id nor the samples show that %s is the file that ran", note.Detail))
-		case module.Damaged:
+		case find.Damaged:
 			r.Frames = append(r.Frames, problem(use.Samples, "", "%s: %s", m.Path, note.Detail))
 		}
 	}

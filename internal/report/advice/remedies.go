@@ -8,6 +8,7 @@ import (
 
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/aggregate/tally"
+	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/pipeline"
 	"github.com/perfunwind/perfunwind/internal/unwind/walk"
@@ -98,7 +99,7 @@ var remedies = [frame.NumEnds]string{
 // rejected says why a file that was found for a module was not used, or is "".
 func rejected(m *module.Module) string {
 	for _, note := range m.Notes() {
-		if note.Trouble == module.Rejected {
+		if note.Trouble == find.Rejected {
 			return "not used: " + note.Detail
 		}
 	}

@@ -18,6 +18,9 @@ const (
 	seriesDWARF
 )
 
+// IsChain reports whether one of a comparison's stacks is a plain frame-pointer chain.
+func IsChain(s *stacks.Stack) bool { return s.Series == seriesFP }
+
 // A Comparison is the sink that compares the two methods on one recording.
 type Comparison struct {
 	// Stacks has both walks of each sample.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/output/model"
 	"github.com/perfunwind/perfunwind/internal/pipeline"
 	"github.com/perfunwind/perfunwind/internal/report/advice"
@@ -171,7 +171,7 @@ func binary(use symbolize.Usage) Binary {
 		b.Symbols = sources.Symbols
 	})
 	for _, note := range m.Notes() {
-		label := [...]string{module.Rejected: "not used: ", module.Unverified: "unverified: ", module.Damaged: "damaged: "}[note.Trouble]
+		label := [...]string{find.Rejected: "not used: ", find.Unverified: "unverified: ", find.Damaged: "damaged: "}[note.Trouble]
 		b.Notes = append(b.Notes, label+note.Detail)
 	}
 	slices.Sort(b.Notes)
