@@ -1,4 +1,4 @@
-package arch_test
+package arm
 
 import (
 	"testing"
@@ -18,7 +18,7 @@ func TestForwardEntersASwitchWithNoDefault(t *testing.T) {
 		{"add pc, pc, r0, lsl 2; udf; pop {r4, pc}", "\x00\xf1\x8f\xe0\xf0\x00\xf0\xe7\x10\x80\xbd\xe8", 0},
 	} {
 		var row dwarfunwind.Row
-		ok := codeOf(frame.ARM, []byte(c.code)).Forward(insn.Query{PC: base | c.mode}, &row)
+		ok := codeOf(c.code).Forward(insn.Query{PC: base | c.mode}, &row)
 		if got, want := row.Format(frame.ARM.ABI()), "cfa=sp+8 r4=[cfa-8] lr=[cfa-4]"; !ok || got != want {
 			t.Errorf("%s: got %s, %v; want %s", c.name, got, ok, want)
 		}
@@ -30,11 +30,18 @@ func TestAtSwitchTellsADispatchFromATailCall(t *testing.T) {
 		dispatch = "\x10\xb5\x82\xb0\x18\x47"         // push {r4, lr}; sub sp, 8; bx r3
 		tailCall = "\x10\xb5\xbd\xe8\x10\x40\x18\x47" // push {r4, lr}; pop {r4, lr}; bx r3
 	)
-	built, ok := codeOf(frame.ARM, []byte(dispatch)).AtSwitch(base|1, base+uint64(len(dispatch)))
+	built, ok := codeOf(dispatch).AtSwitch(base|1, base+uint64(len(dispatch)))
 	if got, want := built.Row.Format(frame.ARM.ABI()), "cfa=sp+16 r4=[cfa-8] lr=[cfa-4]"; !ok || got != want {
 		t.Errorf("got %s, %v; want %s", got, ok, want)
 	}
-	if _, ok := codeOf(frame.ARM, []byte(tailCall)).AtSwitch(base|1, base+uint64(len(tailCall))); ok {
+	if _, ok := codeOf(tailCall).AtSwitch(base|1, base+uint64(len(tailCall))); ok {
 		t.Error("a tail call was taken for a switch")
 	}
+}
+
+const base = 0x1000
+
+func codeOf(data string) *insn.Code {
+	code := CPU.Code(func(addr uint64) []byte { return []byte(data[min(addr-base, uint64(len(data))):]) }, nil)
+	return &code
 }
