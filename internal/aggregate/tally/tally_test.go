@@ -1,59 +1,43 @@
-package profile_test
+package tally_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/output/model"
+	"github.com/perfunwind/perfunwind/internal/pipeline/filter"
 	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
-	"github.com/perfunwind/perfunwind/profile"
+	"github.com/perfunwind/perfunwind/internal/testing/fakerun"
 )
 
-// merged converts made-up recordings, and returns the total of each column of weights.
-func merged(t *testing.T, f profile.Filter, recordings ...*fakeperf.Recording) (map[string]int64, *profile.Result) {
+// wantTotals counts made-up recordings, and checks the total of each column of weights.
+func wantTotals(t *testing.T, want map[string]int64, f filter.Spec, recordings ...*fakeperf.Recording) fakerun.Run {
 	t.Helper()
-	var paths []string
-	for _, r := range recordings {
-		path := filepath.Join(t.TempDir(), "perf.data")
-		if err := os.WriteFile(path, r.Pipe(), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		paths = append(paths, path)
-	}
-	result, err := profile.Convert(t.Context(), profile.Options{SymFS: t.TempDir(), BuildIDDir: t.TempDir(), Filter: f}, paths...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	p, err := result.Profile()
-	if err != nil {
-		t.Fatal(err)
-	}
-	totals := map[string]int64{}
-	for i, column := range p.SampleType {
-		for _, s := range p.Sample {
-			if !strings.HasSuffix(column.Type, "samples") {
-				totals[column.Type] += s.Value[i]
+	run := fakerun.Count(t, fakerun.Options{Filter: f}, recordings...)
+	var p model.Profile
+	run.AddColumns(&p, &run.Events)
+	got := map[string]int64{}
+	for _, column := range p.Columns {
+		for id := range run.Stacks.Len() {
+			if column.Weights {
+				got[column.Type] += column.Value(run.Stacks.At(id))
 			}
 		}
 	}
-	return totals, result
-}
-
-func wantTotals(t *testing.T, want map[string]int64, f profile.Filter, recordings ...*fakeperf.Recording) *profile.Result {
-	t.Helper()
-	got, result := merged(t, f, recordings...)
 	checkSame(t, want, got)
-	return result
+	return run
 }
 
-func wantProblem(t *testing.T, result *profile.Result, what string) {
+func checkSame[T any](t *testing.T, want, got T) {
 	t.Helper()
-	if !slices.ContainsFunc(result.Stats.Problems, func(p profile.Problem) bool { return strings.Contains(p.What, what) }) {
-		t.Errorf("no %q in %v", what, result.Stats.Problems)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
@@ -96,7 +80,7 @@ func TestLeaderSamplingAfterAGap(t *testing.T) {
 		"a span":                  {all{group("", 0, 1, 2, 3)}, "0.000000003,", 100, 10},
 	} {
 		t.Run(name, func(t *testing.T) {
-			wantTotals(t, map[string]int64{"cycles": c.cycles, "instructions": c.instructions}, profile.Filter{Time: c.time}, c.recordings...)
+			wantTotals(t, map[string]int64{"cycles": c.cycles, "instructions": c.instructions}, filter.Spec{Time: c.time}, c.recordings...)
 		})
 	}
 }
@@ -151,10 +135,9 @@ func TestEventsWithOneName(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			wantTotals(t, c.want, profile.Filter{}, c.recordings...)
+			wantTotals(t, c.want, filter.Spec{}, c.recordings...)
 			for column, want := range c.want {
-				got, _ := merged(t, profile.Filter{Event: column}, c.recordings...)
-				checkSame(t, map[string]int64{column: want}, got)
+				wantTotals(t, map[string]int64{column: want}, filter.Spec{Event: column}, c.recordings...)
 			}
 		})
 	}
@@ -186,18 +169,13 @@ func TestWaitsFromSwitches(t *testing.T) {
 		"": {30, 40}, "12,15": {3, 3}, "15,35": {10, 20}, "40,99": {10, 10}, "5,12 11,13 45,": {8, 40}, "75%-100%": {10, 10},
 	} {
 		t.Run("--time "+span, func(t *testing.T) {
-			result := wantTotals(t, map[string]int64{"off-cpu": int64(want.blocked * time.Second)}, profile.Filter{Event: "off-cpu", Time: span}, record(0))
-			p, err := result.Profile()
-			if err != nil {
-				t.Fatal(err)
-			}
-			checkSame(t, want.duration*time.Second, time.Duration(p.DurationNanos))
-			checkSame(t, want.blocked*time.Second, timeIn(t, p, "off-cpu", "b"))
+			run := wantTotals(t, map[string]int64{"off-cpu": int64(want.blocked * time.Second)}, filter.Spec{Event: "off-cpu", Time: span}, record(0))
+			checkSame(t, want.duration*time.Second, run.Recordings[0].Span.Duration())
 		})
 	}
-	result := wantTotals(t, map[string]int64{"cs": 1, "off-cpu": 25e9}, profile.Filter{Time: "15,"}, record(0))
-	wantProblem(t, result, "app (thread 1) was still blocked at the end, in a < b, for at least 20s")
-	wantTotals(t, map[string]int64{"cs": 2, "off-cpu": 15e9}, profile.Filter{}, record(35))
+	run := wantTotals(t, map[string]int64{"cs": 1, "off-cpu": 25e9}, filter.Spec{Time: "15,"}, record(0))
+	checkSame(t, 20*time.Second, run.Recordings[0].Waits.Open[0].Length)
+	wantTotals(t, map[string]int64{"cs": 2, "off-cpu": 15e9}, filter.Spec{}, record(35))
 }
 
 func TestWaitsFromBPF(t *testing.T) {
@@ -214,13 +192,13 @@ func TestWaitsFromBPF(t *testing.T) {
 	}
 	for _, ids := range [][2]int32{{2, 1}, {1, 2}} {
 		t.Run(fmt.Sprint("ids in the order ", ids), func(t *testing.T) {
-			wantTotals(t, map[string]int64{"off-cpu": 11e9}, profile.Filter{PID: "1", TID: "2", Comm: "app"}, record(ids[0], ids[1], 1))
+			wantTotals(t, map[string]int64{"off-cpu": 11e9}, filter.Spec{PID: "1", TID: "2", Comm: "app"}, record(ids[0], ids[1], 1))
 		})
 	}
-	result := wantTotals(t, map[string]int64{"off-cpu": 3e9}, profile.Filter{Time: "12,15"}, record(2, 1, 1))
-	wantProblem(t, result, "1s of short waits is left out")
-	wantTotals(t, map[string]int64{"off-cpu": 5e9}, profile.Filter{Time: "15,"}, record(2, 1, 1))
-	wantTotals(t, map[string]int64{"off-cpu": 11e9}, profile.Filter{Time: "1,30"}, record(2, 1, 1))
-	_, result = merged(t, profile.Filter{}, record(2, 1, 32))
-	wantProblem(t, result, "chain limit")
+	run := wantTotals(t, map[string]int64{"off-cpu": 3e9}, filter.Spec{Time: "12,15"}, record(2, 1, 1))
+	checkSame(t, time.Second, run.Recordings[0].Unplaced)
+	wantTotals(t, map[string]int64{"off-cpu": 5e9}, filter.Spec{Time: "15,"}, record(2, 1, 1))
+	wantTotals(t, map[string]int64{"off-cpu": 11e9}, filter.Spec{Time: "1,30"}, record(2, 1, 1))
+	run = wantTotals(t, map[string]int64{"off-cpu": 11e9}, filter.Spec{}, record(2, 1, 32))
+	checkSame(t, frame.ChainLimit, run.Stacks.At(0).End)
 }
