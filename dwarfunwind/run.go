@@ -13,96 +13,62 @@ type Region struct {
 	Binary            uint32
 }
 
-// A Lane is one of several walks that RunLanes takes side by side.
-type Lane struct {
-	Core frame.Core
-	// Addr is where the frame is looked up, and Cache is the index of the cache to look in.
-	// A step sets them to (Core.PC & Mask) - Back, and 0.
-	Addr, Mask, Back uint64
-	Cache            uint8
-	Region           Region
-	// Frames takes the ID of each frame that is left, as far as it has room.
-	Frames []uint32
-	// MarkedAt is the length of Frames after the last frame that had Marks.
-	MarkedAt int
-
-	base, wordMask uint64
-	words          []byte // the places in the copy from which 8 bytes can be read
-}
-
-// SetStack gives the lane its stack copy.
-func (l *Lane) SetStack(s *frame.Stack) {
-	l.base, l.wordMask, l.words = s.Base, ^uint64(0)>>(uint(64-8*s.WordSize)&63), s.Data[:max(len(s.Data)-7, 0)]
-}
-
-// RunLanes takes one step in each lane in turn, starting with lanes[i], for as long
-// as the steps are plain: in the Region, in the cache, inside the copy, and with no
-// Marks but those in pass. It returns the first lane whose step is not, and the entry
-// if it got so far. A second cache can keep sampled addresses apart from return addresses.
-//
-// Each step of a walk has to wait for the one before, and often for memory. Taken in turn, the waits overlap.
-func RunLanes(caches *[2]*Cache, lanes []*Lane, i int, pass uint8) (int, *Entry) {
-	tables, stop := [2]*cacheTable{caches[0].current(), caches[1].current()}, ^pass
-	// This is Get and Step with no call, few live values, and no branch that depends on a plain rule.
-	for {
-		l := lanes[i]
-		t := tables[l.Cache&1]
-		if l.Addr-l.Region.Start >= l.Region.Size {
-			return i, nil
+// Run is the hot loop. From a frame whose PC is a return address, it takes steps for as long as they are plain: in
+// the region, in the cache, inside the copy, and with no Marks. It appends the ID of each frame that it leaves, as
+// far as ids has room. A frame is looked up at (PC & mask) - back. Whatever stops it is for Rule.Step or Row.Step.
+func (c *Cache) Run(ids []uint32, core *frame.Core, stack *frame.Stack, in *Region, mask, back uint64) []uint32 {
+	// This is Get and Step with no call, and no branch that depends on a plain rule.
+	// Each step waits for the one before, so SP and FP are kept as offsets in the copy, ready for use.
+	var (
+		t        = c.current()
+		words    = stack.Data[:max(len(stack.Data)-7, 0)] // the places from which 8 bytes can be read
+		wordMask = ^uint64(0) >> (uint(64-8*stack.WordSize) & 63)
+		pc       = core.PC
+		sp       = core.SP - stack.Base
+		fp       = core.FP - stack.Base
+		room     = ids[:cap(ids)]
+		n        = len(ids)
+	)
+	if sp >= uint64(len(words)) {
+		return ids
+	}
+	for ; uint(n) < uint(len(room)); n++ {
+		addr := pc&mask - back
+		if addr-in.Start >= in.Size {
+			break
 		}
-		key := Key{l.Region.Binary, l.Addr + l.Region.Bias}
-		e := &t.slots[t.home(key)]
-		if e.binary.Load() != key.Binary || e.offset != key.Offset {
-			if e = t.get(key); e == nil {
-				return i, nil
-			}
+		e := t.get(Key{in.Binary, addr + in.Bias})
+		if e == nil || e.Rule.flags > plain || e.Rule.Marks != 0 {
+			break
 		}
-		if e.Rule.flags > plain || e.Rule.Marks&stop != 0 {
-			return i, e
-		}
-		r, words, n := &e.Rule, l.words, len(l.Frames)
-		cfa := choose(r.flags&fromFP, l.Core.FP, l.Core.SP) + uint64(r.cfa)
-		ra, fp := cfa-l.base+uint64(r.ra), cfa-l.base+uint64(r.fp)
-		if ra >= uint64(len(words)) || fp >= uint64(len(words)) || cfa <= l.Core.SP || uint(n) >= uint(cap(l.Frames)) {
-			return i, e
+		r := &e.Rule
+		cfa := choose(r.flags&fromFP, fp, sp) + uint64(r.cfa)
+		raSlot, fpSlot := cfa+uint64(r.ra), cfa+uint64(r.fp)
+		if raSlot >= uint64(len(words)) || fpSlot >= uint64(len(words)) || int64(cfa) <= int64(sp) {
+			break
 		}
 		if r.flags&savesAlt != 0 {
-			alt := cfa - l.base + uint64(r.alt)
-			if alt >= uint64(len(words)) {
-				return i, e
+			altSlot := cfa + uint64(r.alt)
+			if altSlot >= uint64(len(words)) {
+				break
 			}
-			l.Core.AltFP = load(&words[alt]) & l.wordMask
+			core.AltFP = load(&words[altSlot]) & wordMask
 		}
-		l.Frames[:cap(l.Frames)][n] = e.ID
-		l.Frames = l.Frames[:n+1]
-		marked := l.MarkedAt
-		if r.Marks != 0 {
-			marked = n + 1
-		}
-		l.MarkedAt, l.Core.SP, l.Core.LR, l.Cache = marked, cfa, 0, 0
-		l.Core.PC = load(&words[ra]) & l.wordMask
-		l.Addr = l.Core.PC&l.Mask - l.Back
-		saved, kept := load(&words[fp])&l.wordMask, l.Core.FP
-		if r.flags&savesFP != 0 {
-			kept = saved
-		}
-		l.Core.FP = kept
-		if i++; i == len(lanes) {
-			i = 0
-		}
+		room[n] = e.ID
+		sp = cfa
+		pc = load(&words[raSlot]) & wordMask
+		fp = choose(r.flags&savesFP/savesFP, load(&words[fpSlot])&wordMask-stack.Base, fp)
 	}
+	if n > len(ids) {
+		core.PC = pc
+		core.SP = sp + stack.Base
+		core.FP = fp + stack.Base
+		core.LR = 0
+	}
+	return room[:n]
 }
 
-// Run is RunLanes for one walk, from a frame whose PC is a return address. It appends to ids, as far as they have room.
-func (c *Cache) Run(ids []uint32, core *frame.Core, stack *frame.Stack, in *Region, mask, back uint64) []uint32 {
-	l := Lane{Core: *core, Addr: core.PC&mask - back, Mask: mask, Back: back, Region: *in, Frames: ids}
-	l.SetStack(stack)
-	RunLanes(&[2]*Cache{c, c}, []*Lane{&l}, 0, 0)
-	*core = l.Core
-	return l.Frames
-}
-
-// load reads the 8 bytes from an element of Lane.words on. Slicing would check their bounds again.
+// load reads the 8 bytes from p on. Slicing would check their bounds again.
 func load(p *byte) uint64 { return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Pointer(p))[:]) }
 
 // choose returns a if bit is 1, and b if it is 0. The compiler would branch

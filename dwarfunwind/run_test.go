@@ -16,8 +16,8 @@ const (
 
 var runRegion = Region{Start: runCode, Size: runSites, Bias: 1<<64 - runCode, Binary: 1}
 
-// randomRules returns a cache of plain rules. The sites from firstMarked on have a mark.
-func randomRules(random *rand.Rand, abi *frame.ABI, firstID, firstMarked uint32) *Cache {
+// randomRules returns a cache of plain rules. The last site has a mark.
+func randomRules(random *rand.Rand, abi *frame.ABI) *Cache {
 	cache := new(Cache)
 	slot := func() Loc { return Loc{How: AtCFA, Offset: int32(-abi.WordSize * random.IntN(5))} }
 	for site := range uint32(runSites) {
@@ -30,10 +30,10 @@ func randomRules(random *rand.Rand, abi *frame.ABI, firstID, firstMarked uint32)
 			}
 		}
 		rule := row.Rule(abi)
-		if site >= firstMarked {
-			rule.Marks = 1 << (site % 2)
+		if site == runSites-1 {
+			rule.Marks = 1
 		}
-		cache.Add(Key{1, uint64(site)}, rule, firstID+site)
+		cache.Add(Key{1, uint64(site)}, rule, site)
 	}
 	return cache
 }
@@ -60,12 +60,13 @@ func TestRunAgreesWithStep(t *testing.T) {
 	random, steps := rand.New(rand.NewPCG(3, 4)), 0
 	for range 5000 {
 		abi := (frame.AMD64 + frame.Arch(random.IntN(4))).ABI()
-		cache := randomRules(random, abi, 0, runSites)
+		cache := randomRules(random, abi)
 		want, stack := randomWalk(random, abi.WordSize)
 		got := want
 		for _, id := range cache.Run(make([]uint32, 0, 8), &got, stack, &runRegion, runMask, 1) {
 			e := cache.Get(Key{1, want.PC - 1 - runCode})
-			if steps++; e == nil || e.ID != id || e.Rule.Step(&want, stack) != frame.Continue {
+			steps++
+			if e == nil || e.ID != id || e.Rule.Marks != 0 || e.Rule.Step(&want, stack) != frame.Continue {
 				t.Fatalf("%s: Run stepped from site %d, and Step does not from %+v", abi.Name, id, want)
 			}
 		}
@@ -75,46 +76,5 @@ func TestRunAgreesWithStep(t *testing.T) {
 	}
 	if steps < 2000 {
 		t.Errorf("only %d steps were compared", steps)
-	}
-}
-
-func TestEachLaneGoesAsItWouldAlone(t *testing.T) {
-	const passed = 1
-	random, steps, marked := rand.New(rand.NewPCG(5, 6)), 0, 0
-	for range 5000 {
-		abi := (frame.AMD64 + frame.Arch(random.IntN(4))).ABI()
-		caches := [2]*Cache{randomRules(random, abi, 0, 12), randomRules(random, abi, 100, runSites)}
-		var lanes []*Lane
-		var starts []frame.Core
-		var stacks []*frame.Stack
-		for range 1 + random.IntN(5) {
-			core, stack := randomWalk(random, abi.WordSize)
-			l := &Lane{Core: core, Addr: core.PC, Cache: 1, Mask: runMask, Back: 1, Region: runRegion, Frames: make([]uint32, 0, 8)}
-			l.SetStack(stack)
-			lanes, starts, stacks = append(lanes, l), append(starts, core), append(stacks, stack)
-		}
-		for running := slices.Clone(lanes); len(running) > 0; {
-			i, _ := RunLanes(&caches, running, random.IntN(len(running)), passed)
-			running = slices.Delete(running, i, i+1)
-		}
-		for i, l := range lanes {
-			want, markedAt := starts[i], 0
-			e := caches[1].Get(Key{1, want.PC - runCode})
-			for n, id := range l.Frames {
-				if steps++; e == nil || e.ID != id || e.Rule.Marks&^passed != 0 || e.Rule.Step(&want, stacks[i]) != frame.Continue {
-					t.Fatalf("%s: a lane stepped from site %d, and should not have from %+v", abi.Name, id, want)
-				}
-				if e.Rule.Marks != 0 {
-					markedAt, marked = n+1, marked+1
-				}
-				e = caches[0].Get(Key{1, want.PC - 1 - runCode})
-			}
-			if l.Core != want || l.MarkedAt != markedAt {
-				t.Fatalf("%s: a lane ends at %+v, marked at %d; want %+v and %d", abi.Name, l.Core, l.MarkedAt, want, markedAt)
-			}
-		}
-	}
-	if steps < 5000 || marked < 200 {
-		t.Errorf("only %d steps were compared, %d of them marked", steps, marked)
 	}
 }

@@ -1,5 +1,8 @@
 // Package dwarfunwind unwinds a stack copy with DWARF call frame information.
 //
+// An [Unwinder] goes from registers, a stack copy and a process's mappings to a
+// whole stack in one call. The rest of the package is its parts.
+//
 // A [Table] finds the [FDE] of an address in .eh_frame or .debug_frame, and the
 // FDE gives that address's [Row]: where the caller's registers are. A Row can
 // take a step itself, whatever its rules. Nearly every Row also reduces to a

@@ -1,4 +1,5 @@
-// Package fpwalk follows a chain of frame pointers through a stack copy.
+// Package fpwalk follows chains of frame pointers: through a stack copy, with
+// [Layout.Walk], or as the kernel recorded them, with [Chain.Walk].
 //
 // The chain shows only functions that built a frame record. One that did not
 // leaves its caller's frame pointer in place, which passes every check here, so
@@ -13,8 +14,9 @@ type Layout struct {
 	Name     string
 	CallerFP int
 	Return   int
-	// CallerSP is where the caller's stack pointer was, or 0 if the record can lie anywhere in the frame.
-	CallerSP int
+	CallerSP int // where the caller's stack pointer was
+	// Floats says that the record can lie anywhere in the frame, so that CallerSP is only the least that it can be.
+	Floats bool
 	// Alt says that the chain runs through Core.AltFP.
 	Alt bool
 }
@@ -23,7 +25,7 @@ type Layout struct {
 var (
 	AMD64      = Layout{Name: "x86-64", Return: 8, CallerSP: 16}
 	I386       = Layout{Name: "i386", Return: 4, CallerSP: 8}
-	ARM64      = Layout{Name: "arm64", Return: 8}
+	ARM64      = Layout{Name: "arm64", Return: 8, CallerSP: 16, Floats: true}
 	APCS       = Layout{Name: "APCS", CallerFP: -12, Return: -4, CallerSP: 4}
 	ARMGCC     = Layout{Name: "GCC ARM", CallerFP: -4, CallerSP: 4}
 	ARMClang   = Layout{Name: "clang ARM", Return: 4, CallerSP: 8}
@@ -56,13 +58,11 @@ func (l *Layout) Pointer(c *frame.Core) *uint64 {
 // Step moves to the caller, or says why it cannot and leaves c alone.
 //
 // The record must be aligned, inside the copy and not below the stack pointer,
-// so every step makes progress. Where the layout does not give the caller's
-// stack pointer, SP becomes the least that it can be. The caller must still
-// check that the new PC is executable.
+// so every step makes progress. The caller must still check that the new PC is executable.
 func (l *Layout) Step(c *frame.Core, stack *frame.Stack) frame.End {
 	pointer := l.Pointer(c)
 	fp, word := *pointer, uint64(stack.WordSize)
-	callerSP := fp + max(uint64(l.CallerSP), uint64(l.Return)+word)
+	callerSP := fp + uint64(l.CallerSP)
 	if fp&(word-1) != 0 || fp == 0 || fp+uint64(l.CallerFP) < c.SP || callerSP < fp {
 		return frame.NoFramePointer
 	}
@@ -74,20 +74,39 @@ func (l *Layout) Step(c *frame.Core, stack *frame.Stack) frame.End {
 		}
 		return frame.NoFramePointer
 	}
-	*pointer, c.PC, c.SP, c.LR = callerFP, ra, callerSP, 0
+	*pointer = callerFP
+	c.PC = ra
+	c.SP = callerSP
+	c.LR = 0
 	return frame.Continue
+}
+
+// Follow visits each frame of the chain that starts at c, that one first, and says why it ended. visit
+// returns the layout of the frame's record, or nil to end the chain with frame.NoFramePointer.
+func Follow(c frame.Core, stack *frame.Stack, visit func(frame.Core) *Layout) frame.End {
+	for {
+		layout := visit(c)
+		if layout == nil {
+			return frame.NoFramePointer
+		}
+		if end := layout.Step(&c, stack); end != frame.Continue {
+			return end
+		}
+	}
 }
 
 // Walk appends the return addresses of the chain that starts at c, and says why it ended.
 // It stops before the first address for which executable reports false.
 func (l *Layout) Walk(out []uint64, c frame.Core, stack *frame.Stack, executable func(uint64) bool) ([]uint64, frame.End) {
-	for {
-		if end := l.Step(&c, stack); end != frame.Continue {
-			return out, end
-		}
+	if end := l.Step(&c, stack); end != frame.Continue {
+		return out, end
+	}
+	end := Follow(c, stack, func(c frame.Core) *Layout {
 		if !executable(c.PC) {
-			return out, frame.NoFramePointer
+			return nil
 		}
 		out = append(out, c.PC)
-	}
+		return l
+	})
+	return out, end
 }

@@ -1,198 +1,165 @@
 package walk
 
 import (
-	"math"
-
-	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/fpwalk"
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/binary/module"
-	"github.com/perfunwind/perfunwind/internal/pipeline/space"
+	"github.com/perfunwind/perfunwind/internal/arch"
+	"github.com/perfunwind/perfunwind/internal/unwind/chain"
+	"github.com/perfunwind/perfunwind/internal/unwind/frames"
+	"github.com/perfunwind/perfunwind/internal/unwind/jitframe"
+	"github.com/perfunwind/perfunwind/internal/unwind/reach"
+	"github.com/perfunwind/perfunwind/internal/unwind/scan"
+	"github.com/perfunwind/perfunwind/internal/unwind/shape"
+	"github.com/perfunwind/perfunwind/internal/unwind/sites"
+	"github.com/perfunwind/perfunwind/internal/unwind/step"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
 
-// Input is a sample and the state of its process when it was taken.
-type Input struct {
-	Record perfdata.Record
-	Space  *space.Space
-	Kernel *space.Kernel
-	// UserChain is the user part of a call chain that the kernel deferred.
-	UserChain perfdata.Words
-}
-
-// Guess says how a stack was completed, if by a guess.
-type Guess uint8
-
-// The guesses.
-const (
-	Scanned Guess = 1 << iota
-	Stitched
-)
-
-// Outcome is how a walk went.
-type Outcome struct {
-	End   frame.End
-	Guess Guess
-	User  int // the index in Walker.Frames of the first user frame
-}
-
-// A Step is a frame that a walk passed, and its registers.
-type Step struct {
-	Site    uint32
-	Core    frame.Core
-	Scanned bool // it was found by scanning
-	Gap     bool // it stands for frames that were passed over, and has no registers
-}
-
-// A Walker walks samples for one goroutine, several side by side. Once its caches are warm it does not allocate.
-type Walker struct {
-	*lane // the sample in hand
-
-	Track    bool // keep Steps
+// Options are a walker's settings.
+type Options struct {
 	Scan     bool // guess where nothing else gives the next frame
 	NoKernel bool
-
-	decoded Sample
-	sites   *Sites
-	kernel  frame.Arch // the recording's
-	onX86   bool
-
-	// The first lanes, as many as are busy, have walks under way.
-	lanes   [numLanes]*lane
-	running [numLanes]*dwarfunwind.Lane // the same
-	busy    int
-	turn    int                   // the lane to step first
-	next    *lane                 // has been loaded, and waits for its memory
-	caches  [2]*dwarfunwind.Cache // by kind of site
-
-	habits    [numHabits]habit
-	adder     adder
-	spans     [1 << spanBits]span
-	facts     []facts // by site id
-	rows      map[uint32]*dwarfunwind.Row
-	opinions  map[uint32]*dwarfunwind.Row
-	likely    map[uint32]*dwarfunwind.Rule
-	functions map[function]uint32 // numbers them for facts
-	repairs   map[[2]uint32]uint32
-	reached   map[[2]uint32]reach
-	callers   map[[2]uint32]bool
-	layouts   map[*module.Module]*fpwalk.Layout
 }
 
-// NewWalker returns a walker for a recording whose kernel has the given architecture.
-func (s *Sites) NewWalker(kernel frame.Arch) *Walker {
+// A Walker walks samples for one goroutine. Once its caches are warm it does not allocate.
+type Walker struct {
+	table    *sites.Table
+	kernel   *arch.CPU
+	noKernel bool
+
+	locator    *sites.Locator
+	shapes     *shape.Shapes
+	chains     *chain.Follower
+	stepper    step.Stepper
+	prefetcher prefetcher
+
+	// The buffers of what it returns.
+	samples           [decodeAhead + 1]Sample
+	list              frames.List
+	trace, chainTrace []Frame
+}
+
+// New returns a walker for a recording whose kernel has the given architecture.
+func New(s *Sites, kernel frame.Arch, opts Options) *Walker {
+	cpu := arch.Of(kernel)
+	locator := sites.NewLocator(s.Table)
+	rows := sites.NewRows(s.Table)
+	calls := reach.NewChecker(s.Table, &s.graph)
+	shapes := shape.New(s.Table, cpu)
+	generated := jitframe.New(s.Table, locator, &s.graph, calls)
 	w := &Walker{
-		sites: s, kernel: kernel, onX86: kernel == frame.AMD64 || kernel == frame.I386,
-		rows: map[uint32]*dwarfunwind.Row{}, repairs: map[[2]uint32]uint32{},
-		opinions: map[uint32]*dwarfunwind.Row{}, likely: map[uint32]*dwarfunwind.Rule{},
-		callers:   map[[2]uint32]bool{},
-		functions: map[function]uint32{}, reached: map[[2]uint32]reach{}, layouts: map[*module.Module]*fpwalk.Layout{},
+		table: s.Table, kernel: cpu, noKernel: opts.NoKernel, locator: locator, shapes: shapes,
+		chains:     chain.New(s.Table, locator, &s.graph, calls, shapes, generated),
+		stepper:    step.Stepper{Table: s.Table, Locator: locator, Rows: rows, Calls: calls, Shapes: shapes, JIT: generated},
+		prefetcher: prefetcher{locator: locator},
 	}
-	for i := range w.lanes {
-		w.lanes[i] = new(lane)
-		w.running[i] = &w.lanes[i].Lane
+	if opts.Scan {
+		w.stepper.Scanner = scan.New(s.Table, locator, rows, calls, shapes)
 	}
-	w.next = new(lane)
-	w.caches = [...]*dwarfunwind.Cache{Return: &s.caches[Return], Exact: &s.caches[Exact]}
 	return w
 }
 
-// Load decodes a sample and takes it in hand. It must stay in place while it is walked.
-func (w *Walker) Load(in *Input) {
-	l := w.lanes[w.busy]
-	w.lane, l.in, l.Frames, l.user = l, in, l.Frames[:0], 0
-	if l.space != in.Space {
-		l.Region.Size = 0
-	}
-	if l.whole = in.Record.Type == perfdata.RecordSample && in.Record.Sample(&l.Sample); !l.whole {
-		l.Sample = perfdata.Sample{Period: in.Record.Event.Period} // its own could be anything
-	}
-	l.arch, l.hasCopy = l.Sample.UserCore(w.kernel, &l.sampled)
-	l.hasCopy = l.hasCopy && in.Record.Event.Has(perfdata.SampleStackUser)
-	l.abi, l.Mask, l.Back = l.arch.ABI(), math.MaxUint64, back(l.arch)
-	if w.kernel == frame.ARM64 {
-		l.Mask = in.Space.AddressMask
-	}
-	l.Stack.Base, l.Stack.Data, l.Stack.WordSize, l.Stack.Full = l.sampled.SP, l.Sample.Stack, l.abi.WordSize, l.Sample.StackFull
+// Decode returns the sample of an input. It is valid until the next is decoded, if the input stays in place.
+func (w *Walker) Decode(in *Input) *Sample {
+	w.samples[0].Decode(in, w.kernel)
+	return &w.samples[0]
 }
 
-// HasCopy reports whether the sample has user registers and came with a copy of the stack, however short.
-func (w *Walker) HasCopy() bool { return w.hasCopy }
-
-// Registers returns the sample's user registers and their architecture.
-func (w *Walker) Registers() (arch frame.Arch, regs frame.Regs) {
-	arch = w.Sample.UserRegs(w.kernel, &regs)
-	return arch, regs
+// Walk returns a sample's stack, which is valid until the next walk of any kind.
+func (w *Walker) Walk(s *Sample) Stack {
+	w.list.Reset(false)
+	outcome := w.walk(s)
+	return Stack{outcome, w.list.Sites}
 }
 
-// rootDepth is how many frames can lie beyond a root: those of libc and the program's entry.
-const rootDepth = 4
-
-// Outcome says how the walk in hand went.
-func (w *Walker) Outcome() Outcome {
-	if w.MarkedAt > 0 && len(w.Frames)-w.MarkedAt <= rootDepth {
-		w.end = frame.Root
-	}
-	return Outcome{End: w.end, Guess: w.guess, User: w.user}
+// Trace is a slower Walk that keeps each frame's registers. Its result is valid until the next Trace.
+func (w *Walker) Trace(s *Sample) Trace {
+	w.list.Reset(true)
+	outcome := w.walk(s)
+	w.trace = w.list.AppendTo(w.trace[:0])
+	return Trace{Outcome: outcome, Frames: w.trace}
 }
 
-// Unwind replaces the user frames of the sample in hand with those that a method finds in its stack copy.
-func (w *Walker) Unwind(method Method) Outcome {
-	w.Frames = w.Frames[:w.user]
-	w.begin()
-	for w.end = w.startCopy(method); w.end == frame.Continue; {
-		w.end = w.advance()
-	}
-	return w.Outcome()
+// TraceChain is Trace by the plain frame-pointer chain, whatever the method of the sites.
+// The sample must have a copy. The result is valid until the next TraceChain.
+func (w *Walker) TraceChain(s *Sample) Trace {
+	w.list.Reset(true)
+	w.locator.Use(s)
+	w.kernelFrames(s, s.Chains(s.Mode).Kernel)
+	end, strayed := w.chains.Plain(s, &w.list)
+	outcome := w.finish(s, end, 0)
+	w.chainTrace = w.list.AppendTo(w.chainTrace[:0])
+	return Trace{outcome, w.chainTrace, strayed}
 }
 
-// start walks the sample in hand until it ends, or the cache can take over.
-func (w *Walker) start() frame.End {
-	if w.begin(); !w.whole {
-		return frame.BadSample
+// IsFramed reports whether the frame pointer at a site points at that frame's own record.
+func (w *Walker) IsFramed(id uint32) bool { return w.shapes.OfEntry(w.table.Entry(id)) == shape.Framed }
+
+// walk fills the list from the best source of frames that a sample has.
+func (w *Walker) walk(s *Sample) Outcome {
+	if s.Damaged {
+		return Outcome{End: frame.BadSample}
 	}
-	in, sample := w.in, &w.Sample
-	mode, event := in.Record.Mode(), in.Record.Event
-	if event.IsOffCPU() {
-		if wait, ok := sample.OffCPU(); ok {
-			sample.Callchain, sample.Period, mode = wait.Callchain, wait.Nanoseconds, perfdata.User
-		}
+	w.locator.Use(s)
+	if s.Mode == perfdata.User && len(s.Callchain) == 0 && s.HasCopy {
+		return w.walkCopy(s) // the common case, which needs none of the rest
 	}
-	if mode == perfdata.User && len(sample.Callchain) == 0 && w.hasCopy {
-		return w.startCopy(w.sites.method) // the common case, which needs none of the rest
-	}
-	chains := sample.Chains(mode)
-	if chains.Deferred {
-		chains.User = in.UserChain
-	}
-	if mode.IsGuest() || mode == perfdata.Hypervisor {
+	if s.Mode.IsGuest() || s.Mode == perfdata.Hypervisor {
 		// The registers and the user chain are those of the host's process.
-		w.Frames = append(w.Frames, w.sites.entry(Site{Module: w.sites.foreign, Kind: Function}).ID)
-		w.user = len(w.Frames)
-		return frame.Root
+		w.list.PushID(w.table.Guest())
+		return Outcome{End: frame.Root, User: 1}
 	}
-	inKernel := mode == perfdata.Kernel
-	if !w.NoKernel {
-		w.kernelFrames(chains.Kernel, inKernel)
+	chains := s.Chains(s.Mode)
+	if chains.Deferred {
+		chains.User = s.Input.UserChain
 	}
-	switch w.user = len(w.Frames); {
-	case w.hasCopy && (len(sample.Stack) > 0 || chains.User.Len() < 2):
-		return w.startCopy(w.sites.method)
+	w.kernelFrames(s, chains.Kernel)
+	if s.HasCopy && (len(s.Stack) > 0 || chains.User.Len() < 2) {
+		return w.walkCopy(s)
+	}
+	return w.finish(s, w.withoutCopy(s, &chains), 0)
+}
+
+func (w *Walker) kernelFrames(s *Sample, addrs perfdata.Words) {
+	if !w.noKernel {
+		w.chains.Kernel(s, addrs, &w.list)
+	}
+	w.list.User = len(w.list.Sites)
+}
+
+func (w *Walker) walkCopy(s *Sample) Outcome {
+	if w.table.Method == Chain {
+		end, _ := w.chains.Plain(s, &w.list)
+		return w.finish(s, end, 0)
+	}
+	result := w.stepper.Walk(s, &w.list)
+	w.prefetcher.learn(s, result, w.list.Depth())
+	if result.Guessed {
+		return w.finish(s, result.End, Scanned)
+	}
+	return w.finish(s, result.End, 0)
+}
+
+// withoutCopy appends the user frames that the kernel or the CPU recorded.
+func (w *Walker) withoutCopy(s *Sample, chains *perfdata.Chains) frame.End {
+	event, inKernel := s.Input.Record.Event, s.Mode == perfdata.Kernel
+	hasLeaf := !inKernel && event.Has(perfdata.SampleIP)
+	switch {
 	case event.LBRStacks:
-		return w.branchStack(chains.User, inKernel)
+		return w.chains.Branches(s, chains.User, &w.list)
 	case chains.User.Len() > 0:
-		return w.explainChain(w.recordedChain(chains))
-	case w.kernel == frame.UnknownArch && sample.HasUserRegs() && event.Has(perfdata.SampleStackUser):
-		if !inKernel && event.Has(perfdata.SampleIP) {
-			w.leafOnly(sample.IP)
+		return w.explainChain(w.chains.Recorded(s, *chains, &w.list))
+	case w.kernel.Arch == frame.UnknownArch && s.HasUserRegs() && event.Has(perfdata.SampleStackUser):
+		if hasLeaf {
+			w.markUnmapped(s, w.chains.Leaf(s.IP, &w.list))
 		}
 		return frame.OtherArch
-	case !inKernel && event.Has(perfdata.SampleIP):
-		return w.leafOnly(sample.IP)
+	case hasLeaf:
+		return w.chains.Leaf(s.IP, &w.list)
 	case !inKernel || chains.Deferred || chains.Kernel.Len() == 0 ||
-		!event.UserChains && (sample.HasUserRegs() || !event.Has(perfdata.SampleRegsUser)):
+		!event.UserChains && (s.HasUserRegs() || !event.Has(perfdata.SampleRegsUser)):
 		return frame.NoCallGraph
-	case chains.Kernel.Len() >= chainLimit(event):
+	case chains.Kernel.Len() >= fpwalk.Limit(event):
 		return frame.ChainLimit
 	}
 	return frame.Root // a kernel thread, or a task that is giving up its memory
@@ -200,47 +167,27 @@ func (w *Walker) start() frame.End {
 
 // explainChain corrects the reason for the end of a chain in code that we cannot read, which may well keep frame pointers.
 func (w *Walker) explainChain(end frame.End) frame.End {
-	if w.kernel != frame.UnknownArch || end != frame.NoFramePointer {
+	if w.kernel.Arch != frame.UnknownArch || end != frame.NoFramePointer {
 		return end
 	}
-	if b := w.sites.At(w.Frames[len(w.Frames)-1]).Module.Binary(); b != nil && b.Arch == frame.UnknownArch {
+	if b := w.table.At(w.list.Last()).Module.Binary(); b != nil && b.Arch == frame.UnknownArch {
 		return frame.OtherArch
 	}
 	return end
 }
 
-func (w *Walker) begin() {
-	w.MarkedAt, w.guess, w.pending, w.chained, w.Steps = 0, 0, 0, false, w.Steps[:0]
-}
-
-func (w *Walker) push(e *dwarfunwind.Entry) {
-	if w.Frames = append(w.Frames, e.ID); e.Rule.Marks&markRoot != 0 {
-		w.MarkedAt = len(w.Frames)
-	}
-}
-
-// pushGap appends the frame that stands for callers which are known to be missing.
-func (w *Walker) pushGap() {
-	w.Frames = append(w.Frames, w.sites.missingCaller)
-	if w.Track {
-		w.Steps = append(w.Steps, Step{Site: w.sites.missingCaller, Gap: true})
-	}
-}
-
-// unmapped stands in for a sampled address that is in no mapping. After an
+// markUnmapped gives a frame to a sampled address that is in no mapping. After an
 // exec, the registers point into the old program for a while: that is no frame.
-func (w *Walker) unmapped() frame.End {
-	if w.in.Record.Mode() != perfdata.Kernel {
-		w.push(w.sites.entry(Site{Module: w.sites.unmapped, Kind: Function}))
+func (w *Walker) markUnmapped(s *Sample, end frame.End) {
+	if end == frame.Unmapped && w.list.Depth() == 0 && !s.InKernel() {
+		w.list.PushID(w.table.Unmapped())
 	}
-	return frame.Unmapped
 }
 
-func (w *Walker) leafOnly(ip uint64) frame.End {
-	e := w.entry(ip, Exact)
-	if e == nil {
-		return w.unmapped()
+func (w *Walker) finish(s *Sample, end frame.End, guess Guess) Outcome {
+	w.markUnmapped(s, end)
+	if w.list.Complete() {
+		end = frame.Root
 	}
-	w.Frames = append(w.Frames, e.ID)
-	return frame.NoCallGraph
+	return Outcome{End: end, Guess: guess, User: w.list.User}
 }

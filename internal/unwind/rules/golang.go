@@ -1,4 +1,4 @@
-package walk
+package rules
 
 import (
 	"strings"
@@ -6,7 +6,11 @@ import (
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/binary/gotab"
+	"github.com/perfunwind/perfunwind/internal/unwind/place"
 )
+
+// SourceGo is the Source of a row that was made from a Go function's frame size.
+const SourceGo = "Go's tables"
 
 // goEnd says whether a walk ends in a function of Go's runtime. Its roots and
 // its stack switches have ordinary frame sizes, which lead to false callers.
@@ -24,15 +28,15 @@ func goEnd(f *gotab.Func) frame.End {
 
 // outsideFrame reports whether a function that switches stacks is on its caller's, with no frame
 // record: before it has built one or switched, or after it has taken it down. A chain skips that caller.
-func outsideFrame(p *place, f *gotab.Func, size int) bool {
-	if p.kind != Exact {
+func outsideFrame(p *place.Place, f *gotab.Func, size int) bool {
+	if p.Kind != place.Exact {
 		return false
 	}
-	if pushed, _ := f.SPDelta(f.Start + 1); p.Arch == frame.AMD64 && pushed == 8 && size == 0 { // PUSHQ BP is one byte long
+	if pushed, _ := f.SPDelta(f.Start + 1); p.CPU.Go.SavesFP && pushed == 8 && size == 0 { // PUSHQ BP is one byte long
 		return true
 	}
-	built, ok := p.Code.FromEntry(f.Start, f.End, p.pc)
-	return ok && built.Layout == nil && built.Row.CFA.Reg == p.Arch.ABI().SP
+	built, ok := p.Code.FromEntry(f.Start, f.End, p.PC)
+	return ok && built.Layout == nil && built.Row.CFA.Reg == p.CPU.ABI.SP
 }
 
 // isInjected reports whether a signal handler makes it look as if the interrupted instruction had called f.
@@ -42,37 +46,36 @@ func isInjected(f *gotab.Func) bool {
 }
 
 // fromGo makes the row of Go code from its frame size. It reports false for C code that Go's linker placed.
-func (d *description) fromGo(p *place, f *gotab.Func) (frame.End, bool) {
-	size, ok := f.SPDelta(p.addr)
-	if end := goEnd(f); !ok || end != frame.Continue && (end != frame.GoSystemStack || !outsideFrame(p, f, size)) {
-		return end, ok
+func (d *Description) fromGo(p *place.Place, f *gotab.Func) (frame.End, bool) {
+	size, ok := f.SPDelta(p.Addr)
+	if !ok {
+		return frame.NoUnwindInfo, false
 	}
-	abi, word := d.abi, int32(d.abi.WordSize)
-	at := func(offset int32) dwarfunwind.Loc { return dwarfunwind.Loc{How: dwarfunwind.AtCFA, Offset: offset} }
-	d.row = dwarfunwind.Row{
+	if end := goEnd(f); end != frame.Continue && (end != frame.GoSystemStack || !outsideFrame(p, f, size)) {
+		return end, true
+	}
+	abi, row := d.abi, &d.Row
+	*row = dwarfunwind.Row{
 		CFA: dwarfunwind.Loc{How: dwarfunwind.IsReg, Reg: abi.SP, Offset: int32(size)},
 		RA:  abi.LR, Signal: isInjected(f),
 	}
 	switch {
-	case abi.LR == frame.NoReg:
-		d.row.RA = abi.PC
-		d.row.CFA.Offset += word
-		d.row.Set(abi.PC, at(-word))
-		if p.Arch == frame.AMD64 && size > 0 {
-			d.row.Set(abi.FP, at(-2*word))
+	case !abi.HasLinkRegister():
+		word := int32(abi.WordSize)
+		row.RA = abi.PC
+		row.CFA.Offset += word
+		row.Set(abi.PC, atCFA(-word))
+		if p.CPU.Go.SavesFP && size > 0 {
+			row.Set(abi.FP, atCFA(-2*word))
 		}
-	case size > 0 && d.row.Signal: // the handler pushed the interrupted LR
-		pushed := word
-		if p.Arch == frame.ARM64 {
-			pushed = 16
-		}
-		d.row.RA = abi.PC
-		d.row.CFA.Offset += pushed
-		d.row.Set(abi.PC, at(-d.row.CFA.Offset))
-		d.row.Set(abi.LR, at(-pushed))
+	case size > 0 && row.Signal: // the handler pushed the interrupted LR
+		row.RA = abi.PC
+		row.CFA.Offset += p.CPU.Go.InjectedPush
+		row.Set(abi.PC, atCFA(-row.CFA.Offset))
+		row.Set(abi.LR, atCFA(-p.CPU.Go.InjectedPush))
 	case size > 0:
-		d.row.Set(abi.LR, at(-int32(size)))
-	case d.row.Signal:
+		row.Set(abi.LR, atCFA(-int32(size)))
+	case row.Signal:
 		return frame.NoUnwindInfo, true
 	}
 	return frame.Continue, true

@@ -1,4 +1,4 @@
-package walk
+package place
 
 import (
 	"github.com/perfunwind/perfunwind/dwarfunwind"
@@ -13,35 +13,37 @@ import (
 // maxLabels is how many labels are passed in search of a function's bounds.
 const maxLabels = 64
 
-// end returns where the place's function ends, or 0 if that is not known. Code runs on past a label.
-func (p *place) end() uint64 {
-	if f, _ := p.Function(p.addr); f.Sized {
+// FunctionEnd returns where the place's function ends, or 0 if that is not known. Code runs on past a label.
+func (p *Place) FunctionEnd() uint64 {
+	if f, _ := p.Function(p.Addr); f.Sized {
 		return f.End
 	}
 	return 0
 }
 
-// entry returns a start for stepping to the place, with the Thumb bit, and where
+// FunctionEntry returns a start for stepping to the place, with the mode bit, and where
 // its function ends. The frame is empty there, as it is just after a call.
-func (p *place) entry() (entry, end uint64, ok bool) {
-	f, ok := p.Function(p.addr)
+func (p *Place) FunctionEntry() (entry, end uint64, ok bool) {
+	f, ok := p.Function(p.Addr)
 	if !ok || f.IsPart() {
 		return 0, 0, false
 	}
-	if fde, _, ok := p.FDE(p.addr); ok && !f.Stub && (!f.Sized || fde.Start == f.Start) {
+	if fde, _, ok := p.FDE(p.Addr); ok && !f.Stub && (!f.Sized || fde.Start == f.Start) {
 		var row dwarfunwind.Row
-		return fde.Start | p.thumb(), fde.End, fde.Row(fde.Start, &row) == nil && isEmptyFrame(&row, p.Arch.ABI())
+		err := fde.Row(fde.Start, &row)
+		return fde.Start | p.Mode(), fde.End, err == nil && isEmptyFrame(&row, p.CPU.ABI)
 	}
 	if f.Sized {
-		return f.Start | p.thumb(), f.End, p.isEntry(&f)
+		return f.Start | p.Mode(), f.End, p.isEntry(&f)
 	}
 	end = p.pastLabels(f.End)
 	for range maxLabels {
 		if p.isEntry(&f) {
-			built, _ := p.Code.FromEntry(f.Start|p.thumb(), end, p.instruction())
-			return f.Start | p.thumb(), end, built.Reached
+			built, _ := p.Code.FromEntry(f.Start|p.Mode(), end, p.Instruction())
+			return f.Start | p.Mode(), end, built.Reached
 		}
-		if f, ok = p.Function(f.Start - 1); !ok || f.Sized {
+		f, ok = p.Function(f.Start - 1)
+		if !ok || f.Sized {
 			break
 		}
 	}
@@ -49,7 +51,7 @@ func (p *place) entry() (entry, end uint64, ok bool) {
 }
 
 // pastLabels returns where the labels that follow an address end.
-func (p *place) pastLabels(addr uint64) uint64 {
+func (p *Place) pastLabels(addr uint64) uint64 {
 	for range maxLabels {
 		f, ok := p.Function(addr)
 		if !ok || !f.Label {
@@ -62,17 +64,17 @@ func (p *place) pastLabels(addr uint64) uint64 {
 
 // isEntry reports whether the frame is empty at a symbol. The way from there to a return
 // settles that. Failing one, a symbol that is declared to be a function is believed.
-func (p *place) isEntry(f *module.Function) bool {
+func (p *Place) isEntry(f *module.Function) bool {
 	if _, isGo := p.Go.Find(f.Start); isGo || f.Stub {
 		return true
 	}
-	query := insn.Query{PC: f.Start | p.thumb()}
+	query := insn.Query{PC: f.Start | p.Mode()}
 	if f.Sized {
 		query.End = f.End
 	}
 	var row dwarfunwind.Row
 	if p.Code.Forward(query, &row) {
-		return isEmptyFrame(&row, p.Arch.ABI())
+		return isEmptyFrame(&row, p.CPU.ABI)
 	}
 	return !f.Label
 }
@@ -80,7 +82,7 @@ func (p *place) isEntry(f *module.Function) bool {
 // isEmptyFrame reports whether a row is that of a function which has just been called.
 func isEmptyFrame(row *dwarfunwind.Row, abi *frame.ABI) bool {
 	cfa := dwarfunwind.Loc{How: dwarfunwind.IsReg, Reg: abi.SP}
-	if abi.LR == frame.NoReg {
+	if !abi.HasLinkRegister() {
 		cfa.Offset = int32(abi.WordSize)
 		return row.CFA == cfa
 	}

@@ -1,0 +1,146 @@
+package sites
+
+import (
+	"github.com/perfunwind/perfunwind/dwarfunwind"
+	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/pipeline/space"
+	"github.com/perfunwind/perfunwind/internal/unwind/place"
+	"github.com/perfunwind/perfunwind/internal/unwind/sample"
+)
+
+// A Locator finds the sites of a sample's addresses, for one goroutine.
+type Locator struct {
+	table *Table
+	adder adder
+
+	sample *sample.Sample
+	back   uint64 // from a return address into its call
+	last   mapping
+	recent [1 << recentBits]mapping // spares most searches of the address space
+}
+
+const recentBits = 9
+
+type mapping struct {
+	dwarfunwind.Region // whose Binary is the module's id
+	module             *module.Module
+	space              *space.Space // in which it holds; nil if only for one sample
+}
+
+func (m *mapping) holds(addr uint64) bool { return addr-m.Start < m.Size }
+
+// NewLocator returns a locator that adds to a table.
+func NewLocator(table *Table) *Locator { return &Locator{table: table} }
+
+// Use has addresses be those of a sample's process, at its time.
+func (l *Locator) Use(s *sample.Sample) {
+	l.sample = s
+	l.back = s.CPU.ABI.CallOffset()
+	if l.last.space != s.Input.Space {
+		l.last.Size = 0
+	}
+}
+
+// User returns the site of a user address, or nil if it is not executable.
+func (l *Locator) User(addr uint64, kind place.Kind) *dwarfunwind.Entry {
+	if !l.last.holds(addr) && !l.enter(addr) {
+		return nil
+	}
+	key := dwarfunwind.Key{Binary: l.last.Binary, Offset: addr + l.last.Bias}
+	if e := l.table.caches[kind].Get(key); e != nil {
+		return e
+	}
+	return l.table.add(place.Site{Module: l.last.module, Offset: key.Offset, Kind: kind}, &l.adder)
+}
+
+// Return returns the site of a return address, or nil if it is not executable.
+func (l *Locator) Return(ra uint64) *dwarfunwind.Entry {
+	return l.User(ra&l.sample.Mask-l.back, place.Return)
+}
+
+// Kernel returns the id of a kernel address.
+func (l *Locator) Kernel(addr uint64, kind place.Kind) uint32 {
+	kernel := l.sample.Input.Kernel
+	site := place.Site{Module: kernel.Fallback, Offset: addr, Kind: kind}
+	if m := kernel.Map.Find(addr); m != nil {
+		site.Module = m.Module
+	}
+	if e := l.table.caches[kind].Get(keyOf(site)); e != nil {
+		return e.ID
+	}
+	return l.table.add(site, &l.adder).ID
+}
+
+// Run is the hot loop. From a frame whose PC is a return address, it steps
+// through the plain frames that follow in one mapping, and appends their ids.
+func (l *Locator) Run(ids []uint32, core *frame.Core) []uint32 {
+	s := l.sample
+	if addr := core.PC&s.Mask - l.back; !l.last.holds(addr) && !l.enter(addr) {
+		return ids
+	}
+	return l.table.caches[place.Return].Run(ids, core, &s.Copy, &l.last.Region, s.Mask, l.back)
+}
+
+// Prefetch starts to fetch the entry of a user address in any sample. It takes the
+// address to be in the last mapping that had its slot. If not, little is lost.
+func (l *Locator) Prefetch(s *sample.Sample, addr uint64, kind place.Kind) {
+	m := l.slot(s, addr)
+	l.table.caches[kind].Prefetch(dwarfunwind.Key{Binary: m.Binary, Offset: addr + m.Bias})
+}
+
+// PrefetchKernel starts to fetch the entry of a sampled kernel address.
+func (l *Locator) PrefetchKernel(s *sample.Sample) {
+	l.table.caches[place.Exact].Prefetch(dwarfunwind.Key{Binary: s.Input.Kernel.Fallback.ID, Offset: s.IP})
+}
+
+func (l *Locator) slot(s *sample.Sample, addr uint64) *mapping {
+	const golden = 0x9e3779b1
+	return &l.recent[(uint32(addr>>18)+uint32(s.Input.Record.PID)<<16)*golden>>(32-recentBits)]
+}
+
+// enter makes the mapping of an address the last one, if there is one.
+func (l *Locator) enter(addr uint64) bool {
+	slot := l.slot(l.sample, addr)
+	if slot.space != l.sample.Input.Space || !slot.holds(addr) {
+		found, ok := search(l.sample.Input, addr)
+		if !ok {
+			return false
+		}
+		*slot = found
+	}
+	l.last = *slot
+	return true
+}
+
+func search(in *sample.Input, addr uint64) (mapping, bool) {
+	m := in.Space.Map.Find(addr)
+	if m == nil {
+		return beforeSigpage(in.Space, addr)
+	}
+	code := m.Module
+	if code == nil {
+		code = in.Space.JIT
+		// What lies at an address changes with time, so this holds for one frame.
+		if offset, ok := code.JITOffset(addr, &in.Record); ok {
+			return oneAddress(code, addr, offset), true
+		}
+	}
+	return mapping{dwarfunwind.Region{Start: m.Start, Size: m.End - m.Start, Bias: m.Bias, Binary: code.ID}, code, in.Space}, true
+}
+
+// beforeSigpage serves the return address of a trampoline at the very start of 32-bit
+// ARM's signal page, as an arm64 kernel has: the call that it would follow lies outside.
+func beforeSigpage(addresses *space.Space, addr uint64) (mapping, bool) {
+	const callOffset = 2
+	ra := addr + callOffset
+	m := addresses.Map.Find(ra)
+	if m == nil || m.Module == nil || !m.Module.IsSigpage() {
+		return mapping{}, false
+	}
+	return oneAddress(m.Module, addr, ra+m.Bias), true
+}
+
+func oneAddress(m *module.Module, addr, offset uint64) mapping {
+	return mapping{Region: dwarfunwind.Region{Start: addr, Size: 1, Bias: offset - addr, Binary: m.ID}, module: m}
+}
