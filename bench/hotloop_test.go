@@ -10,10 +10,9 @@ import (
 
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
+	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
-	"github.com/perfunwind/perfunwind/internal/pipeline/filter"
-	"github.com/perfunwind/perfunwind/internal/pipeline/replay"
-	"github.com/perfunwind/perfunwind/internal/pipeline/session"
+	"github.com/perfunwind/perfunwind/internal/pipeline/space"
 	"github.com/perfunwind/perfunwind/internal/testing/calltree"
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/internal/unwind/walk"
@@ -31,36 +30,40 @@ const loopSamples = 12_000
 
 // A replayer holds real samples with their address spaces.
 type replayer struct {
-	session   *session.Session
-	recording *session.Recording
-	items     []replay.Item
+	modules *module.Set
+	kernel  frame.Arch
+	inputs  []walk.Input
 }
 
-func load(tb testing.TB, path string, search module.Search) *replayer {
-	everything, err := filter.New(filter.Spec{})
+func load(tb testing.TB, path string, search find.Search) *replayer {
+	reader, err := perfdata.Open(path)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	r := &replayer{session: session.New(tb.Context(), session.Config{Filter: everything, Search: search, NoKernel: true, Jobs: 1})}
-	tb.Cleanup(r.session.Close)
-	if r.recording, err = r.session.Open(path); err != nil {
-		tb.Fatal(err)
-	}
-	tb.Cleanup(r.recording.Close)
-	reader, tracker := r.recording.Reader, r.recording.Tracker
-	for record := reader.Next(); record != nil && len(r.items) < loopSamples; record = reader.Next() {
-		if tracker.Apply(record); record.Type == perfdata.RecordSample {
-			thread, space := tracker.Thread(record.PID, record.TID)
-			r.items = append(r.items, replay.Item{Input: walk.Input{Record: *record, Space: space, Kernel: tracker.Kernel()}, Thread: thread})
+	tb.Cleanup(reader.Close)
+	r := &replayer{modules: module.NewSet(tb.Context(), search), kernel: reader.Arch()}
+	tb.Cleanup(r.modules.Close)
+	tracker := space.NewTracker(r.modules.Recording(reader, find.Origin{}), new(space.Threads), r.modules.Opaque("[kernel]"))
+	for record := reader.Next(); record != nil && len(r.inputs) < loopSamples; record = reader.Next() {
+		tracker.Apply(record)
+		if record.Type == perfdata.RecordSample {
+			_, addresses := tracker.Thread(record.PID, record.TID)
+			r.inputs = append(r.inputs, walk.Input{Record: *record, Space: addresses, Kernel: tracker.Kernel()})
 		}
 	}
 	return r
 }
 
+// newWalker returns a walker whose sites are still to be met.
+func (r *replayer) newWalker() (*walk.Walker, *walk.Sites) {
+	sites := walk.NewSites(r.modules, walk.Auto, func(*module.Module) {})
+	return walk.New(sites, r.kernel, walk.Options{NoKernel: true}), sites
+}
+
 // walkAll walks every sample as a conversion does, decoding and mapping lookups included, and counts the frames.
 func (r *replayer) walkAll(w *walk.Walker) (frames int) {
-	for range replay.Walked(r.items, w) {
-		frames += len(w.Frames)
+	for _, s := range w.Samples(len(r.inputs), func(i int) *walk.Input { return &r.inputs[i] }) {
+		frames += len(w.Walk(s).Sites)
 	}
 	return frames
 }
@@ -68,14 +71,15 @@ func (r *replayer) walkAll(w *walk.Walker) (frames int) {
 // walkUncached is the textbook walk: each frame looks up its entry and evaluates it.
 func (r *replayer) walkUncached(w *walk.Walker) (frames int) {
 	var row dwarfunwind.Row
-	for i := range r.items {
-		if w.Load(&r.items[i].Input); !w.HasCopy() {
+	for i := range r.inputs {
+		s := w.Decode(&r.inputs[i])
+		if !s.HasCopy {
 			continue
 		}
-		arch, regs := w.Registers()
+		arch, regs := s.Registers()
 		for back, end := uint64(0), frame.Continue; end == frame.Continue; frames++ {
-			pc := regs.Value[arch.ABI().PC]&r.items[i].Space.AddressMask - back
-			m := r.items[i].Space.Map.Find(pc)
+			pc := regs.Value[arch.ABI().PC]&s.Input.Space.AddressMask - back
+			m := s.Input.Space.Map.Find(pc)
 			if m == nil || m.Module == nil || m.Module.Binary() == nil {
 				break
 			}
@@ -83,7 +87,9 @@ func (r *replayer) walkUncached(w *walk.Walker) (frames int) {
 			if fde, _, ok := m.Module.Binary().FDE(addr); !ok || fde.Row(addr, &row) != nil {
 				break
 			}
-			if end, back = row.Step(arch.ABI(), &regs, &w.Stack), 1; row.Signal {
+			end = row.Step(arch.ABI(), &regs, &s.Copy)
+			back = 1
+			if row.Signal {
 				back = 0
 			}
 		}
@@ -92,7 +98,7 @@ func (r *replayer) walkUncached(w *walk.Walker) (frames int) {
 }
 
 func BenchmarkHotLoop(b *testing.B) {
-	path, search := *loopRecording, module.Search{SymFS: *loopSymFS}
+	path, search := *loopRecording, find.Search{SymFS: *loopSymFS}
 	if *loopVDSO != "" {
 		search.VDSOs = []string{*loopVDSO}
 	}
@@ -107,28 +113,30 @@ func BenchmarkHotLoop(b *testing.B) {
 			perPass = pass()
 		}
 		b.ReportMetric(float64(b.Elapsed()/time.Nanosecond)/float64(b.N*perPass), "ns/frame")
-		b.ReportMetric(float64(perPass)/float64(len(r.items)), "frames/sample")
-		b.ReportMetric(float64(len(r.items)), "samples")
+		b.ReportMetric(float64(perPass)/float64(len(r.inputs)), "frames/sample")
+		b.ReportMetric(float64(len(r.inputs)), "samples")
 		return perPass
 	}
 	b.Run("warm", func(b *testing.B) {
-		w := r.recording.NewWalker()
+		w, _ := r.newWalker()
 		r.walkAll(w)
 		measure(b, func() int { return r.walkAll(w) })
 	})
 	b.Run("cold", func(b *testing.B) {
+		var sites *walk.Sites
 		frames := measure(b, func() int {
-			r.session.Sites = walk.NewSites(r.session.Modules, walk.Auto, func(*module.Module) {})
-			return r.walkAll(r.recording.NewWalker())
+			var w *walk.Walker
+			w, sites = r.newWalker()
+			return r.walkAll(w)
 		})
 		misses := 0
-		for range r.session.Sites.All() {
+		for range sites.All() {
 			misses++
 		}
 		b.ReportMetric(100-100*float64(misses)/float64(frames), "%hits")
 	})
 	b.Run("no-cache", func(b *testing.B) {
-		w := r.recording.NewWalker()
+		w, _ := r.newWalker()
 		measure(b, func() int { return r.walkUncached(w) })
 	})
 }
@@ -139,10 +147,10 @@ func TestWarmLoopDoesNotAllocate(t *testing.T) {
 		t.Fatalf("no fixtures: %v", err)
 	}
 	for _, path := range paths {
-		r := load(t, path, module.Search{SymFS: "../testdata/root"})
-		w := r.recording.NewWalker()
-		if frames := r.walkAll(w); frames < len(r.items) {
-			t.Errorf("%s: only %d frames in %d samples", path, frames, len(r.items))
+		r := load(t, path, find.Search{SymFS: "../testdata/root"})
+		w, _ := r.newWalker()
+		if frames := r.walkAll(w); frames < len(r.inputs) {
+			t.Errorf("%s: only %d frames in %d samples", path, frames, len(r.inputs))
 		}
 		if n := testing.AllocsPerRun(3, func() { r.walkAll(w) }); n > 0 {
 			t.Errorf("%s: %v allocations in a warm pass", path, n)

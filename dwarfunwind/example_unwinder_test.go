@@ -41,6 +41,11 @@ func ExampleUnwinder() {
 	}
 	fmt.Println(end)
 	// Output:
+	// 0x400229
+	// 0x400248
+	// 0x400163
+	// 0x400177
+	// complete
 }
 
 func must[T any](value T, err error) T {

@@ -26,6 +26,7 @@ var (
 	AMD64      = Layout{Name: "x86-64", Return: 8, CallerSP: 16}
 	I386       = Layout{Name: "i386", Return: 4, CallerSP: 8}
 	ARM64      = Layout{Name: "arm64", Return: 8, CallerSP: 16, Floats: true}
+	RISCV64    = Layout{Name: "riscv64", CallerFP: -16, Return: -8, Floats: true}
 	APCS       = Layout{Name: "APCS", CallerFP: -12, Return: -4, CallerSP: 4}
 	ARMGCC     = Layout{Name: "GCC ARM", CallerFP: -4, CallerSP: 4}
 	ARMClang   = Layout{Name: "clang ARM", Return: 4, CallerSP: 8}
@@ -41,10 +42,11 @@ func Layouts(arch frame.Arch) []Layout {
 }
 
 var layouts = [...][]Layout{
-	frame.AMD64: {AMD64},
-	frame.I386:  {I386},
-	frame.ARM64: {ARM64},
-	frame.ARM:   {APCS, ARMGCC, ARMClang, ThumbClang},
+	frame.AMD64:   {AMD64},
+	frame.I386:    {I386},
+	frame.ARM64:   {ARM64},
+	frame.RISCV64: {RISCV64},
+	frame.ARM:     {APCS, ARMGCC, ARMClang, ThumbClang},
 }
 
 // Pointer returns the register that the chain runs through.

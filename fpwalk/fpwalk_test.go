@@ -29,6 +29,7 @@ func TestLayouts(t *testing.T) {
 		{fpwalk.AMD64, 8, []uint64{0, fp, ra}, 1},           // push %rbp; mov %rsp,%rbp
 		{fpwalk.I386, 4, []uint64{0, fp, ra}, 1},            // push %ebp; mov %esp,%ebp
 		{fpwalk.ARM64, 8, []uint64{0, fp, ra}, 1},           // stp x29,x30,[sp,#-16]!; mov x29,sp
+		{fpwalk.RISCV64, 8, []uint64{0, fp, ra}, 3},         // addi sp,sp,-16; sd ra,8(sp); sd s0,0(sp); addi s0,sp,16
 		{fpwalk.APCS, 4, []uint64{0, fp, 0x1014, ra, 9}, 4}, // mov ip,sp; push {fp,ip,lr,pc}; sub fp,ip,#4
 		{fpwalk.ARMGCC, 4, []uint64{0, fp, ra}, 2},          // push {fp,lr}; add fp,sp,#4
 		{fpwalk.ARMClang, 4, []uint64{0, fp, ra}, 1},        // push {fp,lr}; mov fp,sp

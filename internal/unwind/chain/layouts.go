@@ -3,6 +3,7 @@ package chain
 import (
 	"github.com/perfunwind/perfunwind/fpwalk"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/binary/object"
 	"github.com/perfunwind/perfunwind/internal/unwind/place"
 	"github.com/perfunwind/perfunwind/internal/unwind/sites"
 )
@@ -39,7 +40,7 @@ func (l *layouts) usualIn(m *module.Module) *fpwalk.Layout {
 	return layout
 }
 
-func usualLayout(b *module.Binary) (best *fpwalk.Layout) {
+func usualLayout(b *object.Binary) (best *fpwalk.Layout) {
 	const enough = 256
 	votes, functions := map[*fpwalk.Layout]int{}, 0
 	for s := range b.Symbols() {

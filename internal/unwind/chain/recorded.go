@@ -60,7 +60,7 @@ func (f *Follower) Kernel(s *sample.Sample, addrs perfdata.Words, list *frames.L
 // With rules.Auto it repairs the gaps that the code proves to be there.
 func (f *Follower) Recorded(s *sample.Sample, chains perfdata.Chains, list *frames.List) frame.End {
 	cpu := s.KernelCPU
-	if compat := cpu.ABI.Compat; compat != frame.UnknownArch && cpu.ABI.SignsReturns && s.Input.Space.Is32Bit() {
+	if compat := cpu.ABI.Compat; compat != frame.UnknownArch && s.Input.Space.Is32Bit() {
 		cpu = arch.Of(compat) // there may be no registers to tell a 32-bit task by
 	}
 	recorded := fpwalk.NewChain(chains, s.Input.Record.Event, cpu.Arch)

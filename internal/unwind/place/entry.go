@@ -4,7 +4,7 @@ import (
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
-	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/binary/object"
 )
 
 // A symbol need not be where a function is entered: assemblers keep inner labels,
@@ -64,7 +64,7 @@ func (p *Place) pastLabels(addr uint64) uint64 {
 
 // isEntry reports whether the frame is empty at a symbol. The way from there to a return
 // settles that. Failing one, a symbol that is declared to be a function is believed.
-func (p *Place) isEntry(f *module.Function) bool {
+func (p *Place) isEntry(f *object.Function) bool {
 	if _, isGo := p.Go.Find(f.Start); isGo || f.Stub {
 		return true
 	}

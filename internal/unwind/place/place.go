@@ -7,6 +7,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/arch"
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/binary/object"
 )
 
 // Kind says how a frame's address was come by.
@@ -32,7 +33,7 @@ type Site struct {
 
 // A Place is a site in the terms of its binary.
 type Place struct {
-	*module.Binary
+	*object.Binary
 	Module *module.Module
 	CPU    *arch.CPU
 	Kind   Kind
@@ -82,7 +83,7 @@ func (p *Place) Instruction() uint64 {
 
 // A Range is the code of one function.
 type Range struct {
-	Binary     *module.Binary
+	Binary     *object.Binary
 	Start, End uint64 // Start has the mode bit
 }
 
@@ -93,7 +94,7 @@ func (p *Place) Range() (Range, bool) {
 }
 
 // RangeAt returns the function that holds an address.
-func RangeAt(b *module.Binary, addr uint64) (Range, bool) {
+func RangeAt(b *object.Binary, addr uint64) (Range, bool) {
 	f, ok := b.Function(addr)
 	if !ok {
 		return Range{}, false
@@ -102,7 +103,7 @@ func RangeAt(b *module.Binary, addr uint64) (Range, bool) {
 }
 
 // Holds reports whether an address of a binary is in the range.
-func (r Range) Holds(b *module.Binary, addr uint64) bool {
+func (r Range) Holds(b *object.Binary, addr uint64) bool {
 	return b == r.Binary && addr|1 >= r.Start && addr < r.End
 }
 

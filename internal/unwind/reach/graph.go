@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
-	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/binary/object"
 	"github.com/perfunwind/perfunwind/internal/unwind/place"
 )
 
@@ -46,11 +46,11 @@ func (g *Graph) Calls(f place.Range, keep func(insn.Transfer) bool) []insn.Trans
 
 // Reaches reports whether a call or jump in a binary leads to a function:
 // directly, through the PLT or the GOT, or by way of tail calls.
-func (g *Graph) Reaches(from *module.Binary, t insn.Transfer, to place.Range) bool {
+func (g *Graph) Reaches(from *object.Binary, t insn.Transfer, to place.Range) bool {
 	return g.reaches(from, t, to, 0)
 }
 
-func (g *Graph) reaches(from *module.Binary, t insn.Transfer, to place.Range, hops int) bool {
+func (g *Graph) reaches(from *object.Binary, t insn.Transfer, to place.Range, hops int) bool {
 	slot := t.Target
 	if !t.Indirect {
 		if to.Holds(from, t.Target) {
@@ -80,7 +80,7 @@ func unversioned(name []byte) []byte {
 }
 
 // leadsTo reports whether the function at addr is to, or jumps to it, or is an ifunc that can choose it.
-func (g *Graph) leadsTo(b *module.Binary, addr uint64, ifunc bool, to place.Range, hops int) bool {
+func (g *Graph) leadsTo(b *object.Binary, addr uint64, ifunc bool, to place.Range, hops int) bool {
 	if to.Holds(b, addr) {
 		return true
 	}
@@ -97,7 +97,7 @@ func (g *Graph) leadsTo(b *module.Binary, addr uint64, ifunc bool, to place.Rang
 }
 
 // jumpsAnywhere reports whether a call enters a function that jumps through a pointer, which may be a tail call.
-func (g *Graph) jumpsAnywhere(b *module.Binary, call insn.Transfer) bool {
+func (g *Graph) jumpsAnywhere(b *object.Binary, call insn.Transfer) bool {
 	f, ok := Destination(b, call)
 	return ok && slices.ContainsFunc(g.Transfers(f), func(t insn.Transfer) bool {
 		return t.Kind == insn.Jump && ByPointer(b, t)
@@ -105,13 +105,13 @@ func (g *Graph) jumpsAnywhere(b *module.Binary, call insn.Transfer) bool {
 }
 
 // ByPointer reports whether a call or jump goes where a register or a variable says, and not through the GOT.
-func ByPointer(b *module.Binary, t insn.Transfer) bool {
+func ByPointer(b *object.Binary, t insn.Transfer) bool {
 	name, imported := b.Import(t.Target)
 	return t.Indirect && name == nil && imported.Address == 0
 }
 
 // Destination returns the function that a call enters, if that is in the same binary.
-func Destination(b *module.Binary, call insn.Transfer) (place.Range, bool) {
+func Destination(b *object.Binary, call insn.Transfer) (place.Range, bool) {
 	slot := call.Target
 	if !call.Indirect {
 		stub, ok := b.Stub(call.Target)

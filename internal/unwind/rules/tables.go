@@ -4,7 +4,7 @@ import (
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
-	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/binary/object"
 	"github.com/perfunwind/perfunwind/internal/unwind/place"
 )
 
@@ -15,12 +15,12 @@ type tableEntry struct {
 }
 
 // tables has the sources of rows, the most exact first. Each fills in the row of an address, if it has one.
-var tables = []func(b *module.Binary, addr uint64, row *dwarfunwind.Row) (tableEntry, bool){
+var tables = []func(b *object.Binary, addr uint64, row *dwarfunwind.Row) (tableEntry, bool){
 	fromCFI,
 	fromEHABI,
 }
 
-func lookUp(b *module.Binary, addr uint64, row *dwarfunwind.Row) (tableEntry, bool) {
+func lookUp(b *object.Binary, addr uint64, row *dwarfunwind.Row) (tableEntry, bool) {
 	for _, table := range tables {
 		if entry, ok := table(b, addr, row); ok {
 			return entry, true
@@ -29,14 +29,14 @@ func lookUp(b *module.Binary, addr uint64, row *dwarfunwind.Row) (tableEntry, bo
 	return tableEntry{}, false
 }
 
-func fromCFI(b *module.Binary, addr uint64, row *dwarfunwind.Row) (tableEntry, bool) {
+func fromCFI(b *object.Binary, addr uint64, row *dwarfunwind.Row) (tableEntry, bool) {
 	fde, section, ok := b.FDE(addr)
 	return tableEntry{section, fde.Start, fde.End}, ok && fde.Row(addr, row) == nil
 }
 
 const sourceEHABI = ".ARM.exidx"
 
-func fromEHABI(b *module.Binary, addr uint64, row *dwarfunwind.Row) (tableEntry, bool) {
+func fromEHABI(b *object.Binary, addr uint64, row *dwarfunwind.Row) (tableEntry, bool) {
 	if b.EHABI == nil {
 		return tableEntry{}, false
 	}

@@ -161,7 +161,7 @@ func TestOtherArchitecture(t *testing.T) {
 	r := fakeperf.New(fakeperf.Event{
 		Name: "cycles", SampleType: fakeperf.Basic | fakeperf.Callchain | fakeperf.RegsUser | fakeperf.StackUser, UserRegs: 1,
 	})
-	r.Machine = "riscv64"
+	r.Machine = "s390x"
 	const ip = uint64(0xffffffff80001000)
 	at, chain := fakeperf.At{PID: 1, Misc: fakeperf.Kernel}, fakeperf.Counted(fakeperf.InKernel, ip)
 	r.Sample(at, ip, 1, chain, 2, 0x1000, 8, 0, 8) // a system call
