@@ -27,8 +27,8 @@ type Wants struct {
 	Groups bool
 }
 
-// An Observer studies each sample just after its walk, in parallel with the
-// observers of other workers. Its Weights are not yet set. The note still has what an earlier sample left in it.
+// An Observer studies each sample just after its walk, in parallel with the observers of other
+// workers. The sample's Weights are not yet set. The note still has what an earlier sample left in it.
 type Observer[Note any] func(*Sample, Walk, *Note)
 
 // A Walk is a sample's walk in detail. It is valid until the observer returns.

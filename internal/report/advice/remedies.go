@@ -91,7 +91,7 @@ var remedies = [frame.NumEnds]string{
 	frame.NoCallGraph:    "record with --call-graph dwarf",
 	frame.BranchLimit:    "record with --call-graph dwarf",
 	frame.DepthLimit:     "the stack is probably corrupt",
-	frame.OtherArch: "only x86 and ARM are unwound: perf report can unwind a --call-graph dwarf recording, " +
+	frame.OtherArch: "only x86, ARM and 64-bit RISC-V are unwound: perf report can unwind a --call-graph dwarf recording, " +
 		"and a --call-graph fp chain is shown unchecked",
 	frame.BadSample: "record again: the file is damaged",
 }
