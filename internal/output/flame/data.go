@@ -99,7 +99,8 @@ func describe(p *model.Profile, f *fold.Folded) (h header, threads []int64) {
 	}
 	threads = make([]int64, len(p.Threads))
 	for i, t := range p.Threads {
-		if threads[i] = int64(len(h.Threads)); used[i] {
+		threads[i] = int64(len(h.Threads))
+		if used[i] {
 			h.Threads = append(h.Threads, thread{t.PID, t.TID, text.Plain(t.Comm)})
 		}
 	}

@@ -83,7 +83,8 @@ func (e *encoder) index(s string) uint64 {
 func (e *encoder) head() (b []byte) {
 	for i, c := range e.Columns {
 		valueType := numbers(nil, e.index(c.Type), e.index(c.Unit))
-		if b = message(b, fieldSampleType, valueType); i == e.Default {
+		b = message(b, fieldSampleType, valueType)
+		if i == e.Default {
 			b = number(message(b, fieldPeriodType, valueType), fieldDefaultType, e.index(c.Type))
 		}
 	}

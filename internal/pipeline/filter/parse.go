@@ -33,7 +33,7 @@ func (s spans) sort() {
 func words(list string) []string {
 	var out []string
 	for word := range strings.SplitSeq(list, ",") {
-		if word = strings.TrimSpace(word); word != "" {
+		if word := strings.TrimSpace(word); word != "" {
 			out = append(out, word)
 		}
 	}
