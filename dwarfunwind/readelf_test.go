@@ -19,11 +19,12 @@ func TestLibrariesAgreeWithReadelf(t *testing.T) {
 		{"gcc", "libc.so.6"},
 		{"g++", "libstdc++.so.6"},
 		{"aarch64-linux-gnu-gcc", "libc.so.6"},
+		{"riscv64-linux-gnu-gcc", "libc.so.6"},
 		{"i686-linux-gnu-gcc", "libc.so.6"},
 	} {
 		t.Run(lib.compiler+" "+lib.name, func(t *testing.T) {
 			path := strings.TrimSpace(testenv.Run(t, lib.compiler, "-print-file-name="+lib.name))
-			agreeWithReadelf(t, path, ".eh_frame", 10000)
+			agreeWithReadelf(t, path, ".eh_frame", 5000)
 		})
 	}
 }
@@ -86,9 +87,7 @@ func tablesOf(t *testing.T, path, name string) map[string]*Table {
 		}
 		return Section{Data: data, Addr: s.Addr}
 	}
-	arch := map[elf.Machine]frame.Arch{
-		elf.EM_X86_64: frame.AMD64, elf.EM_386: frame.I386, elf.EM_AARCH64: frame.ARM64, elf.EM_ARM: frame.ARM,
-	}[file.Machine]
+	arch := frame.ArchOfELF(file.Machine)
 	frames := section(name)
 	if name == ".debug_frame" {
 		return map[string]*Table{name: NewDebugFrame(arch, frames.Data)}

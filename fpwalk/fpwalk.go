@@ -19,6 +19,8 @@ type Layout struct {
 	Floats bool
 	// Alt says that the chain runs through Core.AltFP.
 	Alt bool
+	// ShortLeaves says that a leaf may save only the frame pointer, in the place of the return address, as GCC's do.
+	ShortLeaves bool
 }
 
 // The layouts. 32-bit ARM has one for each compiler, and none for GCC's Thumb code.
@@ -26,7 +28,7 @@ var (
 	AMD64      = Layout{Name: "x86-64", Return: 8, CallerSP: 16}
 	I386       = Layout{Name: "i386", Return: 4, CallerSP: 8}
 	ARM64      = Layout{Name: "arm64", Return: 8, CallerSP: 16, Floats: true}
-	RISCV64    = Layout{Name: "riscv64", CallerFP: -16, Return: -8, Floats: true}
+	RISCV64    = Layout{Name: "riscv64", CallerFP: -16, Return: -8, Floats: true, ShortLeaves: true}
 	APCS       = Layout{Name: "APCS", CallerFP: -12, Return: -4, CallerSP: 4}
 	ARMGCC     = Layout{Name: "GCC ARM", CallerFP: -4, CallerSP: 4}
 	ARMClang   = Layout{Name: "clang ARM", Return: 4, CallerSP: 8}
@@ -76,11 +78,21 @@ func (l *Layout) Step(c *frame.Core, stack *frame.Stack) frame.End {
 		}
 		return frame.NoFramePointer
 	}
+	if l.ShortLeaves && c.LR != 0 && isFramePointer(ra, fp, stack) {
+		callerFP = ra
+		ra = c.LR
+	}
 	*pointer = callerFP
 	c.PC = ra
 	c.SP = callerSP
 	c.LR = 0
 	return frame.Continue
+}
+
+// isFramePointer reports whether a word can point at the frame of a caller of the frame at fp.
+func isFramePointer(word, fp uint64, stack *frame.Stack) bool {
+	const alignment = 16
+	return word > fp && word%alignment == 0 && word-stack.Base <= uint64(len(stack.Data))
 }
 
 // Follow visits each frame of the chain that starts at c, that one first, and says why it ended. visit

@@ -32,6 +32,14 @@ func TestPlainChainFindsTheARMLayout(t *testing.T) {
 	}
 }
 
+// On riscv64, GCC's leaves save the frame pointer where others save the return address.
+func TestPlainChainLeavesAShortLeaf(t *testing.T) {
+	stacks := fold(fixtureStacks(t, "riscv64/nocfi.data", profile.Options{Unwind: profile.UnwindFP}))
+	if stacks["_start;main;saves;grows;inlined;leaf"] == 0 {
+		t.Errorf("the chain was not followed: %v", stacks)
+	}
+}
+
 // Stripping takes away ARM's .debug_frame, the functions' bounds, and the symbols that tell ARM from Thumb.
 func TestStrippedARMHasTheSameDepths(t *testing.T) {
 	for _, name := range []string{"debugframe", "nocfi", "exidx", "gccfp"} {

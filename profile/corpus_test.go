@@ -56,6 +56,12 @@ var corpus = map[string][]corpusCase{
 		{name: "arm64-scs", samples: 1224, minExact: 98, maxWrong: 0.5},
 		{name: "arm64-nocfi", samples: 1225, minExact: 98, maxWrong: 0.5},
 	},
+	"riscv64": {
+		{name: "riscv64-dwarf", samples: 1214, minExact: 98, maxWrong: 0.5},
+		{name: "riscv64-debugframe", samples: 1212, minExact: 98, maxWrong: 0.5},
+		{name: "riscv64-nocfi", samples: 1215, minExact: 98, maxWrong: 0.5},
+		{name: "riscv64-fp", samples: 1250, minExact: 75, maxWrong: 0.5},
+	},
 	"arm": {
 		{name: "arm-exidx", samples: 1225, minExact: 98, maxWrong: 0.5},
 		{name: "arm-debugframe", samples: 1227, minExact: 98, maxWrong: 0.5},

@@ -35,6 +35,11 @@ var callsStacks = []string{
 
 var bareStacks = []string{"_start;main;caller", "_start;main;caller;bare;callback"}
 
+var saveRestoreStacks = append([]string{
+	"_start;main;saves;__riscv_save_2",
+	"_start;main;__riscv_restore_2", // a tail call
+}, chainStacks...)
+
 var sigpageStacks = []string{
 	"_start;main;interrupted;[sigpage];arm_plain",
 	"_start;main;interrupted;[sigpage];arm_info",
@@ -93,6 +98,16 @@ var fixtures = []struct {
 		noFramePointer + ";saves", noFramePointer + ";grows", noFramePointer + ";leaf",
 	}},
 	{file: "arm/sigpage.data", samples: 9, stacks: sigpageStacks},
+
+	{file: "riscv64/calls.data", samples: 67, stacks: callsStacks},
+	// The kernel loses its way in GCC's leaves.
+	{file: "riscv64/fp.data", samples: 83, stacks: []string{
+		"_start;main;saves", "_start;main;saves;grows", noFramePointer + ";grows;inlined;leaf",
+	}},
+	{file: "riscv64/debugframe.data", samples: 76, stacks: chainStacks},
+	{file: "riscv64/nocfi.data", samples: 82, stacks: chainStacks},
+	{file: "riscv64/bare.data", samples: 42, stacks: bareStacks},
+	{file: "riscv64/saverestore.data", samples: 83, stacks: saveRestoreStacks},
 }
 
 func TestFixtures(t *testing.T) {

@@ -1,9 +1,9 @@
 #!/bin/sh
-# remake.sh ARCH rebuilds and records the fixtures of x86_64, i386, arm64, sve or arm.
+# remake.sh ARCH rebuilds and records the fixtures of x86_64, i386, arm64, sve, arm or riscv64.
 # README.md says what it needs.
 set -eu
 cd "$(dirname "$0")"
-arch=${1:?usage: remake.sh x86_64|i386|arm64|sve|arm}
+arch=${1:?usage: remake.sh x86_64|i386|arm64|sve|arm|riscv64}
 testdata=$PWD
 home=/mnt/fixtures/$arch
 
@@ -11,10 +11,12 @@ fp=-fno-omit-frame-pointer event=cpu-clock
 case $arch in
 x86_64) triple=x86_64-linux-gnu rate=4000 ;;
 i386) triple=i686-linux-gnu rate=2000 ;;
-arm64) triple=aarch64-linux-gnu rate=100 leaves=-mno-omit-leaf-frame-pointer ;;
+arm64) triple=aarch64-linux-gnu rate=100 smashing=-mno-omit-leaf-frame-pointer ;;
 # perf samples the vector length only with a hardware event.
 sve) triple=aarch64-linux-gnu rate=1000 start=arm64 event=cycles ;;
 arm) triple=arm-linux-gnueabihf rate=100 fp="$fp -marm -mapcs-frame" ;;
+# GCC would schedule the reload of a smashed slot before its repair.
+riscv64) triple=riscv64-linux-gnu rate=100 flags=-fasynchronous-unwind-tables smashing=-fno-schedule-insns2 ;;
 *) echo "unknown architecture $arch" >&2; exit 2 ;;
 esac
 
@@ -24,7 +26,7 @@ mkdir "$work/$arch" "$work/out"
 cp src/* "$work"
 cd "$work"
 
-cc="$triple-gcc -O2 -g -ffreestanding -fno-stack-protector -fno-pie -ffile-prefix-map=$work=testdata/src"
+cc="$triple-gcc -O2 -g ${flags-} -ffreestanding -fno-stack-protector -fno-pie -ffile-prefix-map=$work=testdata/src"
 no_tables="-fno-asynchronous-unwind-tables -fno-unwind-tables"
 
 # link NAME ARGS...
@@ -82,7 +84,7 @@ common() {
 	link bare bare.c bare.o $fp
 	record bare dwarf,256
 
-	link smashed smashed.c $fp ${leaves-}
+	link smashed smashed.c $fp ${smashing-}
 	record smashed dwarf,256
 	record smashed-fp fp smashed
 }
@@ -115,6 +117,10 @@ arm)
 
 	link sigpage sigpage.c -marm
 	record sigpage dwarf,1024
+	;;
+riscv64)
+	link saverestore chain.c -DROUNDS=2 -msave-restore -lgcc
+	record saverestore dwarf,256
 	;;
 esac
 echo 'cp ./*.data "$out"' >>job.sh

@@ -4,6 +4,8 @@
 
 #ifdef __arm__
 enum { CALLER_FP = -3, RETURN = -1 };
+#elif defined __riscv
+enum { CALLER_FP = -2, RETURN = -1 };
 #else
 enum { CALLER_FP = 0, RETURN = 1 };
 #endif

@@ -81,8 +81,16 @@ func (f *Follower) Recorded(s *sample.Sample, chains perfdata.Chains, list *fram
 		}
 	}
 
+	leaf, lrFirst := last, repair && cpu.LRInChain
 	for i, addr := range recorded.Calls() {
 		e := f.locator.User(addr, place.Return)
+		if lrFirst && i == 1 {
+			if f.isLiveLR(leaf, e) {
+				list.Push(e)
+				last = e
+			}
+			continue
+		}
 		if e == nil || last.Rule.End() == frame.Root {
 			return f.recordedEnd(cpu, last, list)
 		}
@@ -92,7 +100,11 @@ func (f *Follower) Recorded(s *sample.Sample, chains perfdata.Chains, list *fram
 		if e.ID == last.ID && recorded.MayLoop(i) && f.shapes.Of(e.ID) == shape.Framed && f.calls.Reach(e, e.ID) == reach.Cannot {
 			return frame.Corrupt
 		}
-		if repair && f.shapes.OfEntry(last) > shape.Framed && !f.bridge(cpu, last, e, list) {
+		if lrFirst && i == 2 {
+			if !f.bridgeFirstRecord(cpu, leaf, last, e, list) {
+				return frame.NoFramePointer
+			}
+		} else if repair && f.shapes.OfEntry(last) > shape.Framed && !f.bridge(cpu, last, e, list) {
 			return frame.NoFramePointer
 		}
 		if repair && f.jit.IsGenerated(last) {
@@ -133,6 +145,9 @@ func (f *Follower) bridge(cpu *arch.CPU, below, above *dwarfunwind.Entry, list *
 
 func (f *Follower) recordedEnd(cpu *arch.CPU, last *dwarfunwind.Entry, list *frames.List) frame.End {
 	end := f.end(last, list)
+	if end == frame.Corrupt && cpu.LRInChain && list.Depth() <= 2 && f.shapes.Of(list.Sites[list.User]) != shape.Framed {
+		return frame.NoFramePointer // the kernel lost its way in the leaf
+	}
 	if end == frame.Corrupt && cpu.MixedLayouts && !f.layouts.isKernels(last.ID) {
 		return frame.NoFramePointer // it has a record, but not one that the kernel can read
 	}
