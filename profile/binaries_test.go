@@ -19,20 +19,10 @@ import (
 	pprof "github.com/google/pprof/profile"
 
 	"github.com/perfunwind/perfunwind/internal/testing/calltree"
+	"github.com/perfunwind/perfunwind/internal/testing/spin"
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/profile"
 )
-
-// spinSource spends its time in main;outer;inlined;spin. Its twin, built with
-// -Dspin=twin, has the very same layout, so only a file's identity tells them apart.
-const spinSource = `
-#include <time.h>
-volatile long sink;
-__attribute__((noinline)) static void spin(void) { for (int i = 0; i < 100000; i++) sink++; }
-static inline __attribute__((always_inline)) void inlined(void) { spin(); sink++; }
-__attribute__((noinline)) void outer(void) { inlined(); sink++; }
-int main(void) { while (clock() < CLOCKS_PER_SEC / 10) outer(); }
-`
 
 const spinChain = "main;outer;inlined;spin"
 
@@ -50,17 +40,6 @@ func recordsHere(t *testing.T) {
 		t.Skip("builds and records an x86-64 program")
 	}
 	t.Parallel()
-}
-
-func buildSpin(t *testing.T, path string, flags ...string) string {
-	t.Helper()
-	return testenv.Compile(t, "gcc", spinSource, path, append([]string{"-O2", "-g", "-Wl,--build-id"}, flags...)...)
-}
-
-// shell runs a script with arguments $1, $2 and so on.
-func shell(t *testing.T, script string, args ...string) string {
-	t.Helper()
-	return testenv.Run(t, "sh", append([]string{"-ec", script, "sh"}, args...)...)
 }
 
 // recordSaving is testenv.Record with perf's build id cache in a folder of the test's.
@@ -160,14 +139,14 @@ func (o outcome) wantRefused(t *testing.T, why string) {
 
 func TestBuildIDCache(t *testing.T) {
 	recordsHere(t)
-	program, cache := buildSpin(t, testenv.Temp(t, "program")), t.TempDir()
+	program, cache := spin.Build(t, testenv.Temp(t, "program")), t.TempDir()
 	recording := recordSaving(t, cache, program)
-	shell(t, `rm "$1"`, program)
+	spin.Shell(t, `rm "$1"`, program)
 	convertAlone(t, recording, profile.Options{}).wantRefused(t, "--buildid-dir")
 	convertAlone(t, recording, profile.Options{BuildIDDir: cache}).wantMostly(t, spinChain)
 
 	// The cache holds hard links, so writing over a program changes its cached file.
-	shell(t, `cat "$1" > "$(echo "$2"/*/elf)"`, buildSpin(t, testenv.Temp(t, "twin"), "-Dspin=twin"), cache+program)
+	spin.Shell(t, `cat "$1" > "$(echo "$2"/*/elf)"`, spin.Build(t, testenv.Temp(t, "twin"), "-Dspin=twin"), cache+program)
 	convertAlone(t, recording, profile.Options{BuildIDDir: cache}).wantRefused(t, "its build id is")
 }
 
@@ -176,7 +155,7 @@ func TestBuildIDCache(t *testing.T) {
 func disguise(t *testing.T, recording, cache string) {
 	t.Helper()
 	host, _ := os.Hostname()
-	release := strings.TrimSpace(shell(t, "uname -r"))
+	release := strings.TrimSpace(spin.Shell(t, "uname -r"))
 	data := []byte(readText(t, recording))
 	for _, text := range []string{host, release} {
 		field := "\x00\x00\x00" + text + "\x00" // after the high bytes of its length
@@ -192,7 +171,7 @@ func disguise(t *testing.T, recording, cache string) {
 		other[1]++
 		data = bytes.ReplaceAll(data, id, other)
 		link := func(id []byte) string { return fmt.Sprintf("%s/.build-id/%x/%x", cache, id[:1], id[1:]) }
-		shell(t, `mv "$1" "$2"`, link(id), link(other))
+		spin.Shell(t, `mv "$1" "$2"`, link(id), link(other))
 		if vdso := link(other) + "/vdso"; name == "[vdso]" {
 			overwrite(t, vdso, bytes.ReplaceAll([]byte(readText(t, vdso)), id, other))
 		}
@@ -216,7 +195,7 @@ func TestArchiveFromAnotherMachine(t *testing.T) {
 		testenv.Temp(t, "program"), "-O2", "-Wl,--build-id")
 	cache, unpacked := t.TempDir(), t.TempDir()
 	recording := recordSaving(t, cache, program)
-	shell(t, `perf --buildid-dir "$1" archive "$2"; tar -xf "$2.tar.bz2" -C "$3"; rm "$4"`, cache, recording, unpacked, program)
+	spin.Shell(t, `perf --buildid-dir "$1" archive "$2"; tar -xf "$2.tar.bz2" -C "$3"; rm "$4"`, cache, recording, unpacked, program)
 	disguise(t, recording, unpacked)
 
 	bare := convertAlone(t, recording, profile.Options{})
@@ -229,7 +208,7 @@ func TestArchiveFromAnotherMachine(t *testing.T) {
 
 func TestChangedBinary(t *testing.T) {
 	recordsHere(t)
-	twin := buildSpin(t, testenv.Temp(t, "twin"), "-Dspin=twin")
+	twin := spin.Build(t, testenv.Temp(t, "twin"), "-Dspin=twin")
 	const (
 		replace   = `cp -p "$2" "$1.new"; mv "$1.new" "$1"`
 		relink    = `rm "$1"; cp "$2" "$1"`
@@ -239,18 +218,18 @@ func TestChangedBinary(t *testing.T) {
 		flags = slices.Concat(withCopies, flags)
 		t.Run(form+"/after", func(t *testing.T) {
 			t.Parallel()
-			program := buildSpin(t, testenv.Temp(t, "program"))
+			program := spin.Build(t, testenv.Temp(t, "program"))
 			recording := testenv.Record(t, flags, program)
 			before := convertAlone(t, recording, profile.Options{})
 			if before.wantMostly(t, spinChain); before.says("unverified", program) {
 				t.Errorf("the program is called unverified: %v", before.Stats.Problems)
 			}
-			shell(t, `cp "$1" "$1.saved"`, program)
+			spin.Shell(t, `cp "$1" "$1.saved"`, program)
 			for _, script := range []string{writeOver, relink, replace} {
-				shell(t, script, program, twin)
+				spin.Shell(t, script, program, twin)
 				convertAlone(t, recording, profile.Options{}).wantRefused(t, "not used")
 			}
-			if shell(t, replace, program, program+".saved"); form != "no ids" {
+			if spin.Shell(t, replace, program, program+".saved"); form != "no ids" {
 				convertAlone(t, recording, profile.Options{}).wantMostly(t, spinChain)
 			}
 		})
@@ -258,7 +237,7 @@ func TestChangedBinary(t *testing.T) {
 		t.Run(form+"/during", func(t *testing.T) {
 			t.Parallel()
 			for _, script := range []string{writeOver, relink, replace} {
-				recording := testenv.Record(t, flags, "sh", "-c", `"$1"; `+script, "sh", buildSpin(t, testenv.Temp(t, "program")), twin)
+				recording := testenv.Record(t, flags, "sh", "-c", `"$1"; `+script, "sh", spin.Build(t, testenv.Temp(t, "program")), twin)
 				convertAlone(t, recording, profile.Options{}).wantRefused(t, "not used")
 			}
 		})
@@ -269,7 +248,7 @@ func TestChangedBinary(t *testing.T) {
 func TestBinaryRebuiltBetweenRuns(t *testing.T) {
 	recordsHere(t)
 	for _, flag := range []string{"--no-buildid-cache", "--buildid-mmap", "-z"} {
-		program, twin := buildSpin(t, testenv.Temp(t, "program")), buildSpin(t, testenv.Temp(t, "twin"), "-Dspin=twin")
+		program, twin := spin.Build(t, testenv.Temp(t, "program")), spin.Build(t, testenv.Temp(t, "twin"), "-Dspin=twin")
 		got := convertAlone(t, testenv.Record(t, append(slices.Clone(withCopies), flag),
 			"sh", "-c", `"$1"; mv "$2" "$1"; "$1"`, "sh", program, twin), profile.Options{})
 		for _, calls := range []string{"main;outer;inlined;twin", "[incomplete: binary not found];program"} {
@@ -281,8 +260,8 @@ func TestBinaryRebuiltBetweenRuns(t *testing.T) {
 func TestPipeHasNoBuildIDs(t *testing.T) {
 	recordsHere(t)
 	testenv.Record(t, nil, "true")
-	program, recording, root := buildSpin(t, testenv.Temp(t, "program")), testenv.Temp(t, "pipe.data"), t.TempDir()
-	shell(t, `perf record -e cpu-clock -F 2000 --call-graph dwarf -o - "$1" > "$2"; cp --parents "$1" "$3"`, program, recording, root)
+	program, recording, root := spin.Build(t, testenv.Temp(t, "program")), testenv.Temp(t, "pipe.data"), t.TempDir()
+	spin.Shell(t, `perf record -e cpu-clock -F 2000 --call-graph dwarf -o - "$1" > "$2"; cp --parents "$1" "$3"`, program, recording, root)
 	fromStdin := func() outcome {
 		return convertAlone(t, "-", profile.Options{Stdin: strings.NewReader(readText(t, recording))})
 	}
@@ -292,7 +271,7 @@ func TestPipeHasNoBuildIDs(t *testing.T) {
 	copied.wantMostly(t, spinChain)
 	copied.wantProblem(t, "unverified", program)
 
-	shell(t, `mv "$2" "$1"`, program, buildSpin(t, testenv.Temp(t, "twin"), "-Dspin=twin"))
+	spin.Shell(t, `mv "$2" "$1"`, program, spin.Build(t, testenv.Temp(t, "twin"), "-Dspin=twin"))
 	fromStdin().wantRefused(t, "not used")
 }
 
@@ -300,7 +279,7 @@ func TestBinaryInMountNamespace(t *testing.T) {
 	recordsHere(t)
 	needMounts(t)
 	// Outside the namespace, the twin has the program's path.
-	program, twin := buildSpin(t, testenv.Temp(t, "program")), buildSpin(t, testenv.Temp(t, "program"), "-Dspin=twin")
+	program, twin := spin.Build(t, testenv.Temp(t, "program")), spin.Build(t, testenv.Temp(t, "program"), "-Dspin=twin")
 	inside := func(script string) []string {
 		return []string{"unshare", "-m", "sh", "-c", `mount --bind "$1" "$2"; "$2/program"; ` + script, "sh", filepath.Dir(program), filepath.Dir(twin)}
 	}
@@ -315,7 +294,7 @@ func TestBinaryInMountNamespace(t *testing.T) {
 	}
 	t.Run("running", func(t *testing.T) {
 		endless := testenv.Compile(t, "gcc", "#include <stdio.h>\n"+
-			strings.Replace(spinSource, "while (clock() < CLOCKS_PER_SEC / 10)", "fclose(stdout); for (;;)", 1), program, "-O2", "-g")
+			strings.Replace(spin.Source, "while (clock() < CLOCKS_PER_SEC / 10)", "fclose(stdout); for (;;)", 1), program, "-O2", "-g")
 		cmd := exec.CommandContext(t.Context(), "unshare", "-m", "sh", "-c", `mount --bind "$1" "$2"; exec "$2/program"`, "sh", filepath.Dir(endless), filepath.Dir(twin))
 		stdout, _ := cmd.StdoutPipe()
 		if err := cmd.Start(); err != nil {
@@ -326,42 +305,21 @@ func TestBinaryInMountNamespace(t *testing.T) {
 		for _, flag := range []string{"--no-buildid-cache", "-z"} {
 			recording := testenv.Record(t, append(slices.Clone(withCopies), flag, "-p", fmt.Sprint(cmd.Process.Pid)), "sleep", "0.3")
 			convertAlone(t, recording, profile.Options{}).wantMostly(t, spinChain)
-			shell(t, `rm -f "$1"`, endless)
+			spin.Shell(t, `rm -f "$1"`, endless)
 			convertAlone(t, recording, profile.Options{}).wantMostly(t, spinChain)
 		}
 	})
 }
 
-func TestPathThatIsNoLongerAFile(t *testing.T) {
-	recordsHere(t)
-	program := buildSpin(t, testenv.Temp(t, "program"))
-	recording := testenv.Record(t, withCopies, program)
-	for script, why := range map[string]string{
-		`mkfifo "$1"`: "not a regular file", `mkdir "$1"`: "not a regular file", `ln -s /dev/zero "$1"`: "not a regular file",
-		`ln -s "$1" "$1"`: "symbolic links", `touch "$1"`: "not an ELF file",
-	} {
-		shell(t, `rm -r "$1"; `+script, program)
-		convertAlone(t, recording, profile.Options{}).wantRefused(t, why)
-	}
-}
-
-// splitSpin builds a stripped program and its debug file, in folders of their own.
-func splitSpin(t *testing.T, flags ...string) (program, debug string) {
-	t.Helper()
-	program, debug = buildSpin(t, testenv.Temp(t, "program"), flags...), testenv.Temp(t, "program.debug")
-	shell(t, `objcopy --only-keep-debug "$1" "$2"; objcopy --strip-all --add-gnu-debuglink="$2" "$1"`, program, debug)
-	return program, debug
-}
-
 func TestDebugFiles(t *testing.T) {
 	recordsHere(t)
 	for flag, why := range map[string]string{"-Wl,--build-id": "another build", "-Wl,--build-id=none": "checksum"} {
-		program, debug := splitSpin(t, flag)
+		program, debug := spin.Split(t, flag)
 		recording, opts := testenv.Record(t, withCopies, program), profile.Options{DebugDirs: []string{filepath.Dir(debug)}}
 		convertAlone(t, recording, opts).wantMostly(t, spinChain)
 
-		_, other := splitSpin(t, flag, "-Dspin=twin")
-		shell(t, `mv "$1" "$2"`, other, debug)
+		_, other := spin.Split(t, flag, "-Dspin=twin")
+		spin.Shell(t, `mv "$1" "$2"`, other, debug)
 		got := convertAlone(t, recording, opts)
 		got.wantNone(t, "twin")
 		got.wantProblem(t, "without a name", why)
@@ -370,7 +328,7 @@ func TestDebugFiles(t *testing.T) {
 
 func TestDamagedFilesCostOnlyThemselves(t *testing.T) {
 	recordsHere(t)
-	program, debug := splitSpin(t)
+	program, debug := spin.Split(t)
 	recording, opts := testenv.Record(t, withCopies, program), profile.Options{DebugDirs: []string{filepath.Dir(debug)}}
 	samples := testenv.Samples(t, recording)
 	convert := func(damage string) outcome {
@@ -412,9 +370,9 @@ func TestDamagedFilesCostOnlyThemselves(t *testing.T) {
 
 func TestDebuginfod(t *testing.T) {
 	testenv.Need(t, "debuginfod")
-	program, debug := splitSpin(t)
-	recording, id := testenv.Record(t, withCopies, program), shell(t, `readelf -n "$1" | sed -n 's/.*Build ID: //p'`, program)
-	shell(t, `mv "$1" "$2"`, program, filepath.Dir(debug))
+	program, debug := spin.Split(t)
+	recording, id := testenv.Record(t, withCopies, program), spin.Shell(t, `readelf -n "$1" | sed -n 's/.*Build ID: //p'`, program)
+	spin.Shell(t, `mv "$1" "$2"`, program, filepath.Dir(debug))
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
+	"github.com/perfunwind/perfunwind/internal/testing/spin"
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/profile"
 )
@@ -39,7 +40,7 @@ func TestSamplesDecide(t *testing.T) {
 	for _, flags := range [][]string{withCopies, withChains} {
 		program, root := buildWide(t, testenv.Temp(t, "program"), "ran", 1), t.TempDir()
 		recording := testenv.Record(t, append(slices.Clone(flags), "--no-buildid"), program)
-		shell(t, `cp --parents "$1" "$2"`, program, root)
+		spin.Shell(t, `cp --parents "$1" "$2"`, program, root)
 		right := convertAlone(t, recording, profile.Options{SymFS: root})
 		if right.wantMostly(t, "ran_spin"); right.says("unverified", program) {
 			t.Errorf("the samples have settled it: %v", right.Stats.Problems)
@@ -60,7 +61,7 @@ func TestHeaderHasIDOfReplacement(t *testing.T) {
 	for _, afterwards := range []string{`:`, `chmod 750 "$1"`, `rm "$1"`, `rm "$1"; cp /bin/true "$1"`, `touch -d '+20 min' "$2"`} {
 		program, cache := buildWide(t, testenv.Temp(t, "program"), "ran", 1), t.TempDir()
 		recording := recordSaving(t, cache, "sh", "-c", `"$1"; cp "$2" "$1.new"; mv "$1.new" "$1"`, "sh", program, other)
-		shell(t, afterwards, program, recording)
+		spin.Shell(t, afterwards, program, recording)
 		for _, path := range []string{recording, "-"} {
 			got := convertAlone(t, path, profile.Options{BuildIDDir: cache, Stdin: strings.NewReader(readText(t, recording))})
 			got.wantNone(t, "other_spin")
@@ -72,9 +73,9 @@ func TestHeaderHasIDOfReplacement(t *testing.T) {
 // The twin has the very same code, so only the times of the file and of each mapping tell.
 func TestWrittenOverInPlace(t *testing.T) {
 	recordsHere(t)
-	twin := buildSpin(t, testenv.Temp(t, "twin"), "-Dspin=twin")
+	twin := spin.Build(t, testenv.Temp(t, "twin"), "-Dspin=twin")
 	for _, flag := range []string{"--no-buildid-cache", "-z"} {
-		program := buildSpin(t, testenv.Temp(t, "program"))
+		program := spin.Build(t, testenv.Temp(t, "program"))
 		flags := append(slices.Clone(withCopies), flag)
 		recording := testenv.Record(t, flags, "sh", "-c", `"$1"; cp "$2" "$1"; "$1"`, "sh", program, twin)
 		later := testenv.Record(t, flags, program)
@@ -99,31 +100,10 @@ func TestWrittenOverInPlace(t *testing.T) {
 	program := buildWide(t, testenv.Temp(t, "program"), "ran", 1)
 	other := buildWide(t, testenv.Temp(t, "other"), "other", 8)
 	recording := testenv.Record(t, append(slices.Clone(withCopies), "-z"), program)
-	shell(t, `chmod 750 "$1"`, program)
+	spin.Shell(t, `chmod 750 "$1"`, program)
 	convertAlone(t, recording, profile.Options{}).wantMostly(t, "ran_spin")
-	shell(t, `cp -p "$2" "$1"`, program, other)
+	spin.Shell(t, `cp -p "$2" "$1"`, program, other)
 	convertAlone(t, recording, profile.Options{}).wantProblem(t, "binary not found", "does not fit")
-}
-
-func TestAbsoluteLinksStayInSymFS(t *testing.T) {
-	recordsHere(t)
-	program, debug := splitSpin(t)
-	root, elsewhere := t.TempDir(), t.TempDir()
-	withIDs, without := testenv.Record(t, withCopies, program), testenv.Record(t, append(slices.Clone(withCopies), "-z"), program)
-	shell(t, `mkdir -p "$1$2" "$1$(dirname "$3")"; ln -s "$2" "$1$3"
-		cp "$4" "$1$2"; cp "$5" "$1$2/real.debug"; ln -s "$2/real.debug" "$1$2/program.debug"`,
-		root, elsewhere, filepath.Dir(program), program, debug)
-	buildSpin(t, filepath.Join(elsewhere, "program"), "-Dspin=twin")
-	for _, recording := range []string{withIDs, without} {
-		convertAlone(t, recording, profile.Options{SymFS: root}).wantMostly(t, spinChain)
-	}
-
-	// A tree of links to this machine's files is followed only where an id can check them.
-	links := t.TempDir()
-	shell(t, `mkdir -p "$1$(dirname "$2")"; ln -s "$3" "$1$2"`, links, program, filepath.Join(elsewhere, "program"))
-	convertAlone(t, without, profile.Options{SymFS: links}).wantNone(t, "twin")
-	shell(t, `ln -sf "$2" "$1$2"`, links, program)
-	convertAlone(t, withIDs, profile.Options{SymFS: links, DebugDirs: []string{filepath.Dir(debug)}}).wantMostly(t, spinChain)
 }
 
 func needMounts(t *testing.T) {
@@ -144,7 +124,7 @@ func TestTwoBuildsAtOnePath(t *testing.T) {
 		"sh", filepath.Dir(first), filepath.Dir(second), mount)
 	// perf finds no file once a container is gone, so the ids and the cache are given as if they had lived.
 	for _, program := range []string{first, second} {
-		shell(t, `perf --buildid-dir "$1" buildid-cache --add "$2"`, cache, program)
+		spin.Shell(t, `perf --buildid-dir "$1" buildid-cache --add "$2"`, cache, program)
 	}
 	both := withHeaderIDs(t, recording, mount+"/program", first, second)
 	got := convertAlone(t, both, profile.Options{BuildIDDir: cache})
@@ -161,7 +141,7 @@ func TestTwoBuildsAtOnePath(t *testing.T) {
 func TestRunFromOverlay(t *testing.T) {
 	recordsHere(t)
 	needMounts(t)
-	program, dir := buildSpin(t, testenv.Temp(t, "program")), t.TempDir()
+	program, dir := spin.Build(t, testenv.Temp(t, "program")), t.TempDir()
 	for _, flag := range []string{"--no-buildid-cache", "-z"} {
 		// The overlay lies over its own lower folder, so that the path outlasts it.
 		recording := testenv.Record(t, append(slices.Clone(withCopies), flag), "unshare", "-m", "sh", "-ec",
@@ -176,7 +156,7 @@ func withHeaderIDs(t *testing.T, recording, path string, files ...string) string
 	var ids []byte
 	for _, file := range files {
 		var id []byte
-		if _, err := fmt.Sscanf(shell(t, `readelf -n "$1" | sed -n 's/.*Build ID: //p'`, file), "%x", &id); err != nil {
+		if _, err := fmt.Sscanf(spin.Shell(t, `readelf -n "$1" | sed -n 's/.*Build ID: //p'`, file), "%x", &id); err != nil {
 			t.Fatal(err)
 		}
 		ids = append(ids, fakeperf.Record(0, fakeperf.User, int32(-1), id, uint32(0), path)...)

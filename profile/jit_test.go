@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/perfunwind/perfunwind/internal/testing/spin"
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/profile"
 )
@@ -20,7 +21,7 @@ func recordRuntime(t *testing.T, mode string, command ...string) string {
 	dir := t.TempDir()
 	recording := testenv.Record(t, []string{"-k", "1", "-F", "1000", "--call-graph", mode},
 		append([]string{"sh", "-c", `cd "$0"; echo $$ > pid; exec "$@"`, dir}, command...)...)
-	shell(t, `map=/tmp/perf-$(cat "$1/pid").map; [ ! -f $map ] || mv $map "$2"`, dir, filepath.Dir(recording))
+	spin.Shell(t, `map=/tmp/perf-$(cat "$1/pid").map; [ ! -f $map ] || mv $map "$2"`, dir, filepath.Dir(recording))
 	return recording
 }
 

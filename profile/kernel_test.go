@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/perfunwind/perfunwind/internal/testing/spin"
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/profile"
 )
@@ -99,7 +100,7 @@ func TestThisKernel(t *testing.T) {
 				"-O1", "-g", "-fno-toplevel-reorder", "-fcf-protection=none", "-nostdlib", "-static",
 				"-Wl,-Ttext=0x1000000,-e,_text,--build-id=0x"+id)
 		}
-		id := strings.TrimSpace(shell(t, `perf buildid-list -k -i "$1"`, recording))
+		id := strings.TrimSpace(spin.Shell(t, `perf buildid-list -k -i "$1"`, recording))
 		got := convertAlone(t, recording, profile.Options{Vmlinux: build(id)})
 		if ours, want := withCalls(got.stacks, "stand_in;inlined").Samples(), withCalls(here.stacks, syscall).Samples(); ours != want {
 			t.Errorf("%d samples are in the stand-in, want %d", ours, want)
@@ -124,7 +125,7 @@ func TestBPFProgram(t *testing.T) {
 	program := testenv.Temp(t, "bpf")
 	testenv.Run(t, "gcc", "-O2", "testdata/kernel/bpf.c", "-o", program)
 	recording := testenv.Record(t, withChains, program)
-	name := shell(t, `perf script -i "$1" -F ip,sym | grep -o 'bpf_prog_.*_multiply' | sed -n 1p`, recording)
+	name := spin.Shell(t, `perf script -i "$1" -F ip,sym | grep -o 'bpf_prog_.*_multiply' | sed -n 1p`, recording)
 	convertAlone(t, recording, profile.Options{}).wantMostly(t, strings.TrimSpace(name))
 }
 

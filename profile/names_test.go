@@ -14,6 +14,7 @@ import (
 	pprof "github.com/google/pprof/profile"
 
 	"github.com/perfunwind/perfunwind/internal/testing/calltree"
+	"github.com/perfunwind/perfunwind/internal/testing/spin"
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/profile"
 )
@@ -166,7 +167,7 @@ func TestPLTStubs(t *testing.T) {
 
 func TestStrippedCodeBorrowsNoName(t *testing.T) {
 	recordsHere(t)
-	library := testenv.Compile(t, "gcc", "void neighbour(void) {}"+spinSource, testenv.Temp(t, "libspin.so"),
+	library := testenv.Compile(t, "gcc", "void neighbour(void) {}"+spin.Source, testenv.Temp(t, "libspin.so"),
 		"-O2", "-shared", "-fPIC", "-fno-toplevel-reorder", "-Dmain=run")
 	start := functionAddresses(t, library)["spin"]
 	testenv.Run(t, "strip", library)
@@ -174,33 +175,6 @@ func TestStrippedCodeBorrowsNoName(t *testing.T) {
 	got := convertAlone(t, testenv.Record(t, withCopies, program), profile.Options{})
 	got.wantMostly(t, fmt.Sprintf("main;run;outer;libspin.so+%#x", start))
 	got.wantProblem(t, "without a name", library)
-}
-
-func TestMiniDebugInfo(t *testing.T) {
-	recordsHere(t)
-	testenv.Need(t, "xz")
-	program := buildSpin(t, testenv.Temp(t, "program"), "-rdynamic")
-	shell(t, `objcopy --only-keep-debug "$1" "$1.mini"; objcopy -S --keep-symbol spin "$1.mini"; xz "$1.mini"
-		objcopy -S --add-section .gnu_debugdata="$1.mini.xz" "$1"`, program)
-	convertAlone(t, testenv.Record(t, withCopies, program), profile.Options{}).wantMostly(t, "main;outer;spin")
-}
-
-func TestDebugInformationInOtherFiles(t *testing.T) {
-	recordsHere(t)
-	for name, c := range map[string]struct{ flags, script string }{
-		"dwo":   {"-gsplit-dwarf", "true"},
-		"dwp 4": {"-gsplit-dwarf -gdwarf-4", `dwp -e "$1" -o "$1.dwp"; rm "$1"*.dwo`},
-		"dwp 5": {"-gsplit-dwarf -gdwarf-5", `llvm-dwp -e "$1" -o "$1.dwp"; rm "$1"*.dwo`},
-		"dwz":   {"", `cp "$1" "$1.2"; dwz -m "$1.common" "$1" "$1.2"`},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			testenv.Need(t, "dwp", "llvm-dwp", "dwz")
-			program := buildSpin(t, testenv.Temp(t, "program"), strings.Fields(c.flags)...)
-			shell(t, c.script, program)
-			convertAlone(t, testenv.Record(t, withCopies, program), profile.Options{}).wantMostly(t, spinChain)
-		})
-	}
 }
 
 // otherStacks spins in main, a thread, a coroutine and a signal handler with its own stack.
@@ -233,7 +207,7 @@ int main(void) {
 func TestRootsInAStrippedLibc(t *testing.T) {
 	recordsHere(t)
 	dir := t.TempDir()
-	shell(t, `objcopy -S -R .gnu_debuglink -R .note.gnu.build-id "$(gcc -print-file-name=libc.so.6)" "$1/libc.so.6"`, dir)
+	spin.Shell(t, `objcopy -S -R .gnu_debuglink -R .note.gnu.build-id "$(gcc -print-file-name=libc.so.6)" "$1/libc.so.6"`, dir)
 	program := testenv.Compile(t, "gcc", otherStacks, filepath.Join(dir, "program"), "-O0", "-pthread", "-Wl,-rpath,"+dir)
 	for mode, flags := range map[string][]string{"dwarf": withCopies, "fp": withChains} {
 		got := convertAlone(t, testenv.Record(t, flags, program), profile.Options{})

@@ -1,7 +1,6 @@
 package find
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
+	"github.com/perfunwind/perfunwind/internal/testing/spin"
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
@@ -21,14 +21,7 @@ type jitRun struct {
 }
 
 func newJITRun(t *testing.T) *jitRun {
-	const useClockID = 1 << 25
-	file := fakeperf.New(fakeperf.Event{Name: "cycles", SampleType: fakeperf.Basic, Flags: useClockID}).File()
-	reader, err := perfdata.NewReader(bytes.NewReader(file))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(reader.Close)
-	reader.Hostname, _ = os.Hostname()
+	reader := spin.Reader(t)
 	reader.Boot = time.Now().Add(-time.Hour)
 	finder := New(t.Context(), Search{})
 	t.Cleanup(finder.Close)

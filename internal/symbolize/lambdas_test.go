@@ -1,6 +1,7 @@
-package profile_test
+package symbolize_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -8,8 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/perfunwind/perfunwind/internal/symbolize"
+	"github.com/perfunwind/perfunwind/internal/testing/spin"
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
-	"github.com/perfunwind/perfunwind/profile"
 )
 
 const rustc = "rustc --edition 2024 -O "
@@ -20,35 +22,45 @@ var anEdit = map[string]string{
 	"lambdas.rs": "\n\nimpl Job { fn other() { run(|| ()) } }",
 }
 
-// bodyNames records a program in testdata/names, and returns the names that each body got, by the name that it should get.
-func bodyNames(t *testing.T, build, name, edit string) map[string][]string {
+// bodyNames names the loops of a program in testdata, and returns the names that each body got, by the name that it should get.
+func bodyNames(t *testing.T, build, file, edit string) map[string][]string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("testdata", "names", name))
+	text, err := os.ReadFile(filepath.Join("testdata", file))
 	if err != nil {
 		t.Fatal(err)
 	}
 	edited := strings.Replace(string(text), "// EDIT", edit, 1)
-	source := testenv.Temp(t, name)
+	source := testenv.Temp(t, file)
 	if err := os.WriteFile(source, []byte(edited), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	program, args := source+".out", strings.Fields(build)
 	testenv.Run(t, args[0], append(args[1:], source, "-o", program)...)
 
-	got, wanted := map[string][]string{}, map[int64]string{}
+	got, wanted := map[string][]string{}, map[int32]string{}
 	for i, line := range strings.Split(edited, "\n") {
 		if _, want, _ := strings.Cut(line, " // "); strings.Contains(want, "::") {
-			wanted[int64(i+1)] = want
+			wanted[int32(i+1)] = want
 			got[want] = nil
 		}
 	}
-	recording := testenv.Record(t, []string{"-F", "4000"}, program)
-	for _, l := range convertAlone(t, recording, profile.Options{}).pprof(t).Location {
+	var addrs []uint64
+	for _, in := range spin.Disassemble(t, program) {
+		var op string
+		var target uint64
+		_, err := fmt.Sscanf(in.Text, "%s %x", &op, &target)
+		if closesLoop := err == nil && op != "jmp" && !in.IsCall() && target < in.Addr && target+64 > in.Addr; closesLoop {
+			addrs = append(addrs, in.Addr)
+		}
+	}
+	names, _ := name(t, sitesAt(t, program, addrs...), symbolize.Options{})
+	for _, l := range names.Locations {
 		// The innermost of the marked lines is the body's. Those outside it can be where it is called.
-		for _, line := range l.Line {
-			if want := wanted[line.Line]; want != "" && line.Function.Filename == source {
-				if !slices.Contains(got[want], line.Function.Name) && !isCaller(line.Function.Name, want) {
-					got[want] = append(got[want], line.Function.Name)
+		for _, line := range names.LinesOf(&l) {
+			f := names.Functions[line.Function-1]
+			if want := wanted[line.Number]; want != "" && f.File == source {
+				if !slices.Contains(got[want], f.Name) && !isCaller(f.Name, want) {
+					got[want] = append(got[want], f.Name)
 				}
 				break
 			}
@@ -66,7 +78,6 @@ func plainName(name string) string { return emptyLists.ReplaceAllString(name, "$
 func isCaller(name, body string) bool { return strings.HasPrefix(body, plainName(name)+"::") }
 
 func TestLambdasHaveTheirOwnNames(t *testing.T) {
-	recordsHere(t)
 	for build, source := range map[string]string{
 		"g++ -std=c++17 -O2 -g":                        "lambdas.cc",
 		"g++ -std=c++17 -O2 -g -flto":                  "lambdas.cc",
@@ -90,7 +101,6 @@ func TestLambdasHaveTheirOwnNames(t *testing.T) {
 }
 
 func TestLambdasStayApartWithLineTablesAlone(t *testing.T) {
-	recordsHere(t)
 	for build, source := range map[string]string{
 		"g++ -std=c++17 -O2 -g1":                    "lambdas.cc",
 		"clang++ -std=c++17 -O2 -gline-tables-only": "lambdas.cc",
