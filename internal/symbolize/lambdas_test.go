@@ -1,11 +1,11 @@
 package symbolize_test
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -46,10 +46,7 @@ func bodyNames(t *testing.T, build, file, edit string) map[string][]string {
 	}
 	var addrs []uint64
 	for _, in := range spin.Disassemble(t, program) {
-		var op string
-		var target uint64
-		_, err := fmt.Sscanf(in.Text, "%s %x", &op, &target)
-		if closesLoop := err == nil && op != "jmp" && !in.IsCall() && target < in.Addr && target+64 > in.Addr; closesLoop {
+		if closesLoop(in) {
 			addrs = append(addrs, in.Addr)
 		}
 	}
@@ -67,6 +64,17 @@ func bodyNames(t *testing.T, build, file, edit string) map[string][]string {
 		}
 	}
 	return got
+}
+
+var conditionalJump = regexp.MustCompile(`^(?:j[^m]\w*|b\.\w+)\s+([0-9a-f]+) <`)
+
+func closesLoop(in spin.Instruction) bool {
+	m := conditionalJump.FindStringSubmatch(in.Text)
+	if m == nil {
+		return false
+	}
+	target, _ := strconv.ParseUint(m[1], 16, 64)
+	return target < in.Addr
 }
 
 // What a demangled symbol has more than a name from DWARF.

@@ -22,9 +22,6 @@ func EnvURLs() []string {
 	return urls
 }
 
-// FromEnv is New for EnvURLs.
-func FromEnv(progress func(what string, done, total int64)) *Client { return New(EnvURLs(), progress) }
-
 // New returns a client for some servers, or nil if there are none. Its other settings
 // are elfutils' environment variables. It touches neither the network nor the cache.
 //

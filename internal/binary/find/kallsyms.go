@@ -85,7 +85,7 @@ func (k *Kernel) readKallsyms(path string) (*Kallsyms, error) {
 }
 
 // VerifyKallsyms tests the user's kallsyms against the calls sampled in the kernel proper.
-// The file has no build id, and two kernels can have the same landmarks. hasVmlinux says that it names none of them.
+// The file has no build id, and two kernels can have the same landmarks. With a vmlinux in use, doubts about it need no note.
 func (k *Kernel) VerifyKallsyms(sampled func() []kallsyms.Call, hasVmlinux bool) {
 	if k.rec.finder.search.Kallsyms == "" {
 		return
