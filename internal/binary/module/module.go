@@ -33,9 +33,6 @@ type Module struct {
 	ID   uint32 // from 1, in the order of first mention
 	Path string
 
-	Kind  Kind   // OLD
-	Slide uint64 // OLD
-
 	kind           kind
 	libc, injected bool // asked for every new address
 	notes          *find.Notes
@@ -104,7 +101,6 @@ func (m *Module) open() {
 		m.binary = m.vdso.Open(m.notes)
 	case kernelProper:
 		m.binary, m.slide = m.kernel.OpenVmlinux()
-		m.Slide = m.slide // OLD
 	}
 }
 

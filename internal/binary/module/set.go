@@ -29,7 +29,6 @@ func NewSet(ctx context.Context, search find.Search) *Set {
 func (s *Set) add(kind kind, path string) *Module {
 	s.count++
 	m := &Module{ID: s.count, Path: path, kind: kind, notes: new(find.Notes)}
-	m.Kind = Kind(kind) // OLD
 	return m
 }
 
