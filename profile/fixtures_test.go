@@ -84,7 +84,7 @@ var fixtures = []struct {
 	{file: "arm64/pac.data", samples: 61, stacks: chainStacks},
 	{file: "arm64/outlined.data", samples: 13, stacks: []string{"_start;main;in_register;piece", "_start;main;on_stack;piece"}},
 	{file: "arm64/compat.data", samples: 9, stacks: sigpageStacks},
-	{file: "sve/spills.data", samples: 106, stacks: []string{"_start;main;outer", "_start;main;outer;inner", "_start;main;outer;inner;leaf"}},
+	{file: "sve/spills.data", samples: 98, stacks: []string{"_start;main;outer", "_start;main;outer;inner", "_start;main;outer;inner;leaf"}},
 
 	{file: "arm/calls.data", samples: 38, stacks: callsStacks},
 	{file: "arm/fp.data", samples: 47, stacks: chainStacks},

@@ -7,13 +7,13 @@ arch=${1:?usage: remake.sh x86_64|i386|arm64|sve|arm|riscv64}
 testdata=$PWD
 home=/mnt/fixtures/$arch
 
-fp=-fno-omit-frame-pointer event=cpu-clock
+fp=-fno-omit-frame-pointer
 case $arch in
 x86_64) triple=x86_64-linux-gnu rate=4000 ;;
 i386) triple=i686-linux-gnu rate=2000 ;;
 arm64) triple=aarch64-linux-gnu rate=100 smashing=-mno-omit-leaf-frame-pointer ;;
 # perf samples the vector length only with a hardware event.
-sve) triple=aarch64-linux-gnu rate=1000 start=arm64 event=cycles ;;
+sve) triple=aarch64-linux-gnu start=arm64 sampling="-e cycles:u -c 1000000" ;;
 arm) triple=arm-linux-gnueabihf rate=100 fp="$fp -marm -mapcs-frame" ;;
 # GCC would schedule the reload of a smashed slot before its repair.
 riscv64) triple=riscv64-linux-gnu rate=100 flags=-fasynchronous-unwind-tables smashing=-fno-schedule-insns2 ;;
@@ -42,7 +42,7 @@ drop_debug_frame() { "$triple-objcopy" --remove-section .debug_frame "$1"; }
 # record NAME CALL-GRAPH [PROGRAM] adds a recording to the job.
 record() {
 	cat >>job.sh <<-END
-		env -i PATH=/usr/bin perf record -q -e $event:u -F $rate --call-graph $2 \\
+		env -i PATH=/usr/bin perf record -q ${sampling:--e cpu-clock:u -F $rate} --call-graph $2 \\
 			--no-buildid-cache --no-bpf-event -o $1.data ./${3-$1}
 		echo "$1: \$(perf script -G -F tid -i $1.data | wc -l) samples"
 	END

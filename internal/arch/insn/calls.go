@@ -78,9 +78,9 @@ func (c *Code) Transfers(start, end uint64) iter.Seq[Transfer] {
 // CallBefore returns the call instruction that ends at ra, if the bytes there can be one.
 func (c *Code) CallBefore(ra uint64) (Transfer, bool) {
 	var m Machine
-	for _, size := range c.isa().CallSizes {
+	for _, size := range c.ISA.CallSizes {
 		m = c.Start(ra - size)
-		if prepare := c.isa().BeforeCall; prepare != nil {
+		if prepare := c.ISA.BeforeCall; prepare != nil {
 			prepare(&m, ra)
 		}
 		e := m.stepAlways()
@@ -109,7 +109,7 @@ func (c *Code) Stubs(start, end, got uint64) []Stub {
 	var m Machine
 	for pc := start; pc < end && pc-start < maxSweep; {
 		m = c.Start(pc)
-		if prepare := c.isa().BeforeStub; prepare != nil {
+		if prepare := c.ISA.BeforeStub; prepare != nil {
 			prepare(&m, got)
 		}
 		e := m.stepAlways()

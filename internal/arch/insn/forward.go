@@ -21,14 +21,14 @@ type Query struct {
 
 // Forward steps from an instruction to its function's return, or to a call that tables describe.
 func (c *Code) Forward(q Query, row *dwarfunwind.Row) bool {
-	if inHelper := c.isa().InHelper; inHelper != nil && !q.AfterCall && inHelper(c, q.PC, row) {
+	if inHelper := c.ISA.InHelper; inHelper != nil && !q.AfterCall && inHelper(c, q.PC, row) {
 		return true
 	}
 	first := c.Start(q.PC)
 	if q.AfterCall {
 		first.forget()
 		first.callSP = first.Regs[first.ABI.SP]
-	} else if resume := c.isa().Resume; resume != nil {
+	} else if resume := c.ISA.Resume; resume != nil {
 		resume(&first)
 	}
 	return search(first, q.End, nil, func(m *Machine, e Effect) verdict {

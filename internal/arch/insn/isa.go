@@ -36,23 +36,23 @@ type ISA struct {
 
 // FromPush is FromEntry for the call before ra, in code whose functions' bounds are unknown.
 func (c *Code) FromPush(ra uint64) (Frame, bool) {
-	if c.isa().FromPush == nil {
+	if c.ISA.FromPush == nil {
 		return Frame{}, false
 	}
-	return c.isa().FromPush(c, ra)
+	return c.ISA.FromPush(c, ra)
 }
 
 // GuessMode adds the mode bit to an instruction's address if the code around it suggests so.
 func (c *Code) GuessMode(addr uint64) uint64 {
-	if c.isa().GuessMode == nil {
+	if c.ISA.GuessMode == nil {
 		return addr
 	}
-	return c.isa().GuessMode(c, addr)
+	return c.ISA.GuessMode(c, addr)
 }
 
 // EndsThread reports whether the code makes the exit system call at pc, as clone does once its function returns.
 func (c *Code) EndsThread(pc uint64) bool {
-	for _, exit := range c.isa().ExitCalls {
+	for _, exit := range c.ISA.ExitCalls {
 		if bytes.HasPrefix(c.Read(pc&^c.Arch.ABI().ModeBit), []byte(exit)) {
 			return true
 		}
@@ -61,7 +61,7 @@ func (c *Code) EndsThread(pc uint64) bool {
 }
 
 // VariesInLength reports whether instructions differ so much in length that most addresses start none.
-func (c *Code) VariesInLength() bool { return c.isa().Length != nil }
+func (c *Code) VariesInLength() bool { return c.ISA.Length != nil }
 
 // StartsInstruction reports whether addr starts an instruction of the code that begins at start, which
 // VariesInLength. That is not known if it lies far in, or after something that the decoder may misread.
@@ -73,7 +73,7 @@ func (c *Code) StartsInstruction(start, addr uint64) (starts, known bool) {
 	}
 	at := uint64(0)
 	for at < want {
-		size, ok := c.isa().Length(code[at:], c.Arch.ABI().WordSize)
+		size, ok := c.ISA.Length(code[at:], c.Arch.ABI().WordSize)
 		if !ok {
 			return false, false
 		}

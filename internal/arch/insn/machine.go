@@ -130,7 +130,7 @@ func (c *Code) Start(pc uint64) Machine {
 
 // Step executes the instruction at PC, but for moving PC and for a call's effects.
 func (m *Machine) Step() Effect {
-	step := m.Code.isa().Step
+	step := m.Code.ISA.Step
 	if step == nil {
 		return Effect{Flow: FlowDead, Size: 1}
 	}

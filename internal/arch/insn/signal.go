@@ -18,7 +18,7 @@ type Trampoline struct {
 // Sigreturn gives the row of a signal trampoline, if pc, without the mode bit, is in one or
 // just past its end. A sample has the latter until the kernel has restored the registers.
 func (c *Code) Sigreturn(pc uint64, row *dwarfunwind.Row) (past, ok bool) {
-	for _, t := range c.isa().Trampolines {
+	for _, t := range c.ISA.Trampolines {
 		for i, start := 0, pc; i <= len(t.Code); i++ {
 			if t.matches(c.Read(start)) {
 				t.Row(c.Arch.ABI(), row)
