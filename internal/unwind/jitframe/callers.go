@@ -22,13 +22,13 @@ type Callers struct {
 	graph   *reach.Graph
 	calls   *reach.Checker
 
-	positions map[uint32]position
+	positions sites.Memo[position]
 	skipped   map[uint32]skip
 }
 
 // New returns a Callers for the samples that a locator is used for.
 func New(table *sites.Table, locator *sites.Locator, graph *reach.Graph, calls *reach.Checker) *Callers {
-	return &Callers{table, locator, graph, calls, map[uint32]position{}, map[uint32]skip{}}
+	return &Callers{table: table, locator: locator, graph: graph, calls: calls, skipped: map[uint32]skip{}}
 }
 
 // IsGenerated reports whether a site is in JIT code.
@@ -48,25 +48,27 @@ func (c *Callers) Between(below, above *dwarfunwind.Entry, innermost bool) (uint
 type position uint8
 
 const (
-	anywhere    position = iota // nothing is known
-	justEntered                 // nothing has been pushed since the call
-	inV8                        // past the start of a function of V8's
+	unasked     position = iota
+	anywhere             // nothing is known
+	justEntered          // nothing has been pushed since the call
+	inV8                 // past the start of a function of V8's
 )
 
 func (c *Callers) position(id uint32) position {
-	answer, known := c.positions[id]
-	if known {
-		return answer
+	answer := c.positions.Slot(id)
+	if *answer != unasked {
+		return *answer
 	}
 	site := c.table.At(id)
 	switch label, atStart := site.Module.JITLabel(site.Offset); {
 	case atStart, jit.IsJavaDispatch(label):
-		answer = justEntered
+		*answer = justEntered
 	case jit.IsV8(label):
-		answer = inV8
+		*answer = inV8
+	default:
+		*answer = anywhere
 	}
-	c.positions[id] = answer
-	return answer
+	return *answer
 }
 
 // A skip is a frame that must lie between any JIT code and a return address.

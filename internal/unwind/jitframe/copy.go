@@ -99,7 +99,7 @@ func (c *Callers) callerOnTop(f *Frame) (frame.Core, reach.Verdict) {
 		return caller, reach.Cannot
 	case pushedFP || c.position(f.Site) == justEntered:
 		return caller, reach.Does
-	case !aligned || c.position(f.Site) == inV8 || !c.table.At(e.ID).Module.IsJIT():
+	case !aligned || !c.IsGenerated(e) || c.position(f.Site) == inV8:
 		return caller, reach.Cannot
 	case f.Sample.Input.Space.Java: // whose built frames keep the stack aligned
 		return caller, reach.Does

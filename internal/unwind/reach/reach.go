@@ -10,6 +10,7 @@ import (
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/binary/elffile"
 	"github.com/perfunwind/perfunwind/internal/unwind/place"
+	"github.com/perfunwind/perfunwind/internal/unwind/rules"
 	"github.com/perfunwind/perfunwind/internal/unwind/sites"
 )
 
@@ -99,6 +100,9 @@ func flowsTo(target uint64, p *place.Place) bool {
 
 // FollowsCall reports whether a site can be a return address, as far as its code shows.
 func (c *Checker) FollowsCall(e *dwarfunwind.Entry) bool {
+	if e.Rule.Marks&rules.ByChain != 0 {
+		return true // generated code shows nothing
+	}
 	f := c.facts.Slot(e.ID)
 	if f.checked {
 		return f.afterCall

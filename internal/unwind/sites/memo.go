@@ -3,14 +3,18 @@ package sites
 import "github.com/perfunwind/perfunwind/dwarfunwind"
 
 // A Memo keeps a value for each site, for one goroutine. The zero value is ready to use.
-type Memo[T any] struct{ values []T }
+type Memo[T any] struct{ blocks []*[blockSize]T }
 
-// Slot returns where a site's value is kept, until the next call.
+// Slot returns where a site's value is kept.
 func (m *Memo[T]) Slot(id uint32) *T {
-	if int(id) >= len(m.values) {
-		m.values = append(m.values, make([]T, int(id)+1-len(m.values))...)
+	i := int(id / blockSize)
+	for len(m.blocks) <= i {
+		m.blocks = append(m.blocks, nil)
 	}
-	return &m.values[id]
+	if m.blocks[i] == nil {
+		m.blocks[i] = new([blockSize]T)
+	}
+	return &m.blocks[i][id%blockSize]
 }
 
 // Rows keeps the whole rows of the few sites whose rules are not enough, for one goroutine.
