@@ -18,6 +18,7 @@ var CPU = cpu.CPU{
 	ABI:  frame.RISCV64.ABI(),
 	ISA: insn.ISA{
 		Step:        step,
+		Resume:      resume,
 		InHelper:    inSave,
 		CallSizes:   []uint64{4, 2},
 		Trampolines: trampolines,

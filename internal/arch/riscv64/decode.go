@@ -11,6 +11,7 @@ const (
 	regRA   = 1
 	regSP   = 2
 	regT0   = 5 // the link register of the routines that -msave-restore calls
+	regFP   = 8
 	regPC   = 32
 )
 

@@ -28,3 +28,15 @@ func TestSaveRoutineUnwindsToItsCall(t *testing.T) {
 		}
 	}
 }
+
+// GCC may set the frame pointer before it saves ra, whose slot then still holds an earlier call's.
+func TestRAIsNotReadBeforeItIsSaved(t *testing.T) {
+	code := codeOf("\x41\x11" + "\x22\xe0" + "\x00\x08" + // addi sp, sp, -16; sd s0, 0(sp); addi s0, sp, 16
+		"\x06\xe4" + "\x13\x01\x04\xff" + // sd ra, 8(sp); addi sp, s0, -16
+		"\xa2\x60" + "\x02\x64" + "\x41\x01" + "\x82\x80") // ld ra, 8(sp); ld s0, 0(sp); addi sp, sp, 16; ret
+	var row dwarfunwind.Row
+	ok := code.Forward(insn.Query{PC: 6}, &row)
+	if got, want := row.Format(CPU.ABI), "cfa=sp+16 ra=same s0=[cfa-16]"; !ok || got != want {
+		t.Errorf("got %s, %v; want %s", got, ok, want)
+	}
+}
