@@ -54,9 +54,7 @@ func (w *worker[Note]) walk(items []replay.Item, b *batch[Note]) {
 			s.setStack(b.sites[len(b.sites)-len(stack.Sites):], stack.Outcome)
 		} else {
 			trace := w.walker.Trace(decoded)
-			for j := range trace.Frames {
-				b.sites = append(b.sites, trace.Frames[j].Site)
-			}
+			b.sites = AppendSites(b.sites, trace.Frames)
 			s.setStack(b.sites[len(b.sites)-len(trace.Frames):], trace.Outcome)
 			w.observe(s, Walk{trace, decoded, w.walker}, &b.notes[i])
 		}
@@ -64,6 +62,14 @@ func (w *worker[Note]) walk(items []replay.Item, b *batch[Note]) {
 		b.weights = w.appendWeights(b.weights, it, decoded.Period)
 		s.Weights = b.weights[from:]
 	}
+}
+
+// AppendSites appends the sites of frames to a stack.
+func AppendSites(sites []uint32, frames []walk.Frame) []uint32 {
+	for i := range frames {
+		sites = append(sites, frames[i].Site)
+	}
+	return sites
 }
 
 // describe sets all that is known of a sample before its walk, and clears the rest.

@@ -30,8 +30,10 @@ type Comparison struct {
 
 	sites *walk.Sites
 	// Findings stay with their stacks until the end, since a file that they rest on may yet be refused.
-	groups []group       // in the order of their first samples
-	index  map[alike]int // into groups
+	groups []group // in the order of their first samples
+	// Most stacks are in one group. firstGroup has that, by stack id, and otherGroups the rest.
+	firstGroup  []uint32
+	otherGroups map[alike]int
 }
 
 // alike is what the samples of a group share.
@@ -47,7 +49,7 @@ type group struct {
 
 // New returns an empty comparison of walks over sites.
 func New(sites *walk.Sites) *Comparison {
-	return &Comparison{Stacks: new(stacks.Table), sites: sites, index: map[alike]int{}}
+	return &Comparison{Stacks: new(stacks.Table), sites: sites, otherGroups: map[alike]int{}}
 }
 
 // Wants asks for nothing more, since each sample counts once.
@@ -69,24 +71,58 @@ func (c *Comparison) NewObserver() pipeline.Observer[Note] {
 // Add counts samples.
 func (c *Comparison) Add(samples []pipeline.Sample, notes []Note) {
 	for i := range samples {
+		if i%pairsAhead == 0 {
+			c.prefetch(samples[i:min(i+pairsAhead, len(samples))], notes[i:])
+		}
 		s, note := &samples[i], &notes[i]
 		key := alike{finding: note.finding}
 		for series, w := range note.walks {
-			id := c.Stacks.ID(stacks.Key{Thread: s.Thread.ID, Series: uint16(series), End: w.end}, w.sites, w.hash)
+			id := c.Stacks.ID(w.key(s, series), w.sites, w.hash)
 			c.Stacks.At(id).Count++
 			key.stacks[series] = uint32(id)
 		}
-		at, known := c.index[key]
-		if !known {
-			at = len(c.groups)
-			c.index[key] = at
-			c.groups = append(c.groups, group{alike: key})
-		}
-		c.groups[at].samples++
+		c.group(key).samples++
 		if c.Program == nil && note.class != unknown {
 			c.Program = s.Space.Program
 		}
 	}
+}
+
+const pairsAhead = stacks.PrefetchGroup / 2
+
+func (c *Comparison) prefetch(samples []pipeline.Sample, notes []Note) {
+	hashes := make([]uint32, 0, stacks.PrefetchGroup)
+	for i := range samples {
+		for series, w := range notes[i].walks {
+			hashes = append(hashes, w.key(&samples[i], series).Hash(w.hash))
+		}
+	}
+	c.Stacks.Prefetch(hashes)
+}
+
+func (w *walked) key(s *pipeline.Sample, series int) stacks.Key {
+	return stacks.Key{Thread: s.Thread.ID, Series: uint16(series), End: w.end}
+}
+
+// group returns the group of a sample whose stacks have just been added, making it if need be.
+func (c *Comparison) group(key alike) *group {
+	newer := int(max(key.stacks[seriesFP], key.stacks[seriesDWARF]))
+	if newer >= len(c.firstGroup) {
+		for len(c.firstGroup) <= newer {
+			c.firstGroup = append(c.firstGroup, uint32(len(c.groups)))
+		}
+		c.groups = append(c.groups, group{alike: key})
+	}
+	if first := &c.groups[c.firstGroup[newer]]; first.alike == key {
+		return first
+	}
+	at, known := c.otherGroups[key]
+	if !known {
+		at = len(c.groups)
+		c.otherGroups[key] = at
+		c.groups = append(c.groups, group{alike: key})
+	}
+	return &c.groups[at]
 }
 
 // AddColumns gives a profile of the comparison's stacks a column for each method, and one for the difference.

@@ -1,8 +1,6 @@
 package compare
 
 import (
-	"slices"
-
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
 	"github.com/perfunwind/perfunwind/internal/pipeline"
@@ -13,6 +11,7 @@ import (
 type Note struct {
 	walks [2]walked // by series
 	finding
+	chain []uint32 // holds the sites of the FP walk, if it has its own
 }
 
 type walked struct {
@@ -21,15 +20,7 @@ type walked struct {
 	hash  uint64
 }
 
-// set takes a walk's frames.
-func (w *walked) set(frames []walk.Frame, end frame.End) {
-	w.sites = w.sites[:0]
-	for i := range frames {
-		w.sites = append(w.sites, frames[i].Site)
-	}
-	w.end = end
-	w.hash = stacks.Hash(w.sites)
-}
+func newWalked(sites []uint32, end frame.End) walked { return walked{sites, end, stacks.Hash(sites)} }
 
 // A finding is a sample's class and, if that blames a frame, which and why.
 type finding struct {
@@ -65,38 +56,45 @@ func (o *observer) factsOf(id uint32) *facts {
 	return f
 }
 
-func (o *observer) observe(_ *pipeline.Sample, w pipeline.Walk, note *Note) {
+func (o *observer) observe(s *pipeline.Sample, w pipeline.Walk, note *Note) {
 	steps := w.Frames[w.User:]
-	hasGap := slices.ContainsFunc(steps, func(f walk.Frame) bool { return f.Origin == walk.PassedOver })
-	if !w.Decoded.HasCopy || len(steps) == 0 || !w.Stepped() || hasGap {
-		note.walks[seriesDWARF].set(w.Frames, w.End)
-		note.walks[seriesFP].set(w.Frames, w.End)
+	if !w.Decoded.HasCopy || !allUnwound(steps) {
+		only := walked{s.Stack, s.End, s.Hash}
+		note.walks = [2]walked{only, only}
 		note.finding = finding{class: unknown}
 		return
 	}
 	chain := w.Walker.TraceChain(w.Decoded)
-	p := pair{dwarf: steps, dwarfEnd: w.End, fpEnd: chain.End, leftCode: chain.Strayed}
-	if chain.Stepped() {
-		p.fp = chain.Frames[chain.User:]
-	}
+	p := pair{dwarf: steps, dwarfEnd: w.End, fp: chain.Frames[chain.User:], fpEnd: chain.End, leftCode: chain.Strayed}
 	p.root, p.inferred = o.findRoot(steps, w.End)
 	j := &o.judgement
 	p.judge(j)
 
-	dwarf := w.Frames
+	dwarf := s.Stack
 	if p.root >= 0 {
 		dwarf = dwarf[:w.User+p.root+1]
 	}
-	note.walks[seriesDWARF].set(dwarf, w.End)
+	note.walks[seriesDWARF] = newWalked(dwarf, w.End)
 	fpEnd := chain.End
 	if j.class == same || j.fp < len(p.fp) {
 		fpEnd = frame.Root
 	}
-	note.walks[seriesFP].set(chain.Frames[:chain.User+j.fp], fpEnd)
+	note.chain = pipeline.AppendSites(note.chain[:0], chain.Frames[:chain.User+j.fp])
+	note.walks[seriesFP] = newWalked(note.chain, fpEnd)
 	note.finding = finding{class: j.class}
 	if j.class.blames() {
 		note.culprit, note.cause = o.culprit(w.Walker, j.gaps)
 	}
+}
+
+// allUnwound reports whether there are frames, and each has its registers.
+func allUnwound(frames []walk.Frame) bool {
+	for i := range frames {
+		if frames[i].Origin != walk.Unwound {
+			return false
+		}
+	}
+	return len(frames) > 0
 }
 
 // findRoot returns the index of a complete stack's innermost root, or -1, and whether tables alone would have stopped before it.
