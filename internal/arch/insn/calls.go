@@ -62,7 +62,9 @@ const maxSweep = 4 << 20
 // Transfers reads the code from start to end straight through.
 func (c *Code) Transfers(start, end uint64) iter.Seq[Transfer] {
 	return func(yield func(Transfer) bool) {
-		for m := c.Start(start); m.PC < end && m.PC-start < maxSweep; {
+		m := c.borrow(start)
+		defer machines.Put(m)
+		for m.PC < end && m.PC-start < maxSweep {
 			e := m.stepAlways()
 			if t, ok := m.transfer(e); ok && !yield(t) {
 				return
@@ -77,11 +79,12 @@ func (c *Code) Transfers(start, end uint64) iter.Seq[Transfer] {
 
 // CallBefore returns the call instruction that ends at ra, if the bytes there can be one.
 func (c *Code) CallBefore(ra uint64) (Transfer, bool) {
-	var m Machine
+	m := c.borrow(ra)
+	defer machines.Put(m)
 	for _, size := range c.ISA.CallSizes {
-		m = c.Start(ra - size)
+		m.reset(c, ra-size)
 		if prepare := c.ISA.BeforeCall; prepare != nil {
-			prepare(&m, ra)
+			prepare(m, ra)
 		}
 		e := m.stepAlways()
 		t, _ := m.transfer(e)

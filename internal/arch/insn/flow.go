@@ -6,7 +6,8 @@ package insn
 func (c *Code) Avoids(entry, pc uint64) bool {
 	returns := false
 	seen := map[uint64]bool{}
-	m := c.Start(entry)
+	m := c.borrow(entry)
+	defer machines.Put(m)
 	for todo := []uint64{entry}; len(todo) > 0; {
 		m.PC = todo[len(todo)-1]
 		todo = todo[:len(todo)-1]

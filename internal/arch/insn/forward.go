@@ -24,14 +24,15 @@ func (c *Code) Forward(q Query, row *dwarfunwind.Row) bool {
 	if inHelper := c.ISA.InHelper; inHelper != nil && !q.AfterCall && inHelper(c, q.PC, row) {
 		return true
 	}
-	first := c.Start(q.PC)
+	first := c.borrow(q.PC)
+	defer machines.Put(first)
 	if q.AfterCall {
 		first.forget()
 		first.callSP = first.Regs[first.ABI.SP]
 	} else if resume := c.ISA.Resume; resume != nil {
-		resume(&first)
+		resume(first)
 	}
-	return search(first, q.End, nil, func(m *Machine, e Effect) verdict {
+	return search(*first, q.End, nil, func(m *Machine, e Effect) verdict {
 		ok := false
 		switch e.Flow {
 		case FlowReturn:

@@ -10,7 +10,11 @@
 // The package knows no CPU: an ISA supplies the decoder.
 package insn
 
-import "github.com/perfunwind/perfunwind/frame"
+import (
+	"sync"
+
+	"github.com/perfunwind/perfunwind/frame"
+)
 
 // Code is a binary's instructions.
 type Code struct {
@@ -120,11 +124,31 @@ type Machine struct {
 type store struct{ addr, v Value }
 
 // Start returns a machine that is about to execute the instruction at pc.
-func (c *Code) Start(pc uint64) Machine {
-	m := Machine{Code: c, ABI: c.Arch.ABI(), PC: pc, Assumed: Always}
+func (c *Code) Start(pc uint64) (m Machine) {
+	m.reset(c, pc)
+	return m
+}
+
+func (m *Machine) reset(c *Code, pc uint64) {
+	m.Code = c
+	m.ABI = c.Arch.ABI()
+	m.PC = pc
 	for reg := range m.Regs {
 		m.Regs[reg] = Original(uint8(reg))
 	}
+	m.stored = 0
+	m.callSP = Value{}
+	m.Assumed = Always
+	m.ITState = 0
+}
+
+// machines are reused because one that is passed to a decoder cannot stay on the stack, and takes over a kilobyte.
+var machines = sync.Pool{New: func() any { return new(Machine) }}
+
+// borrow is Start for a machine that goes back into machines.
+func (c *Code) borrow(pc uint64) *Machine {
+	m := machines.Get().(*Machine)
+	m.reset(c, pc)
 	return m
 }
 
