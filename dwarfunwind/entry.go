@@ -80,9 +80,7 @@ func (t *Table) readFDE(offset uint64, f *FDE) bool {
 	c := &e.body
 	c.Skip(f.cie.segmentSize)
 	f.Start = t.pointer(c, f.cie.encoding, t.binary.Frames.Addr, f.cie.addressSize)
-	if t.abi == frame.ARM.ABI() {
-		f.Start &^= 1 // the Thumb bit
-	}
+	f.Start &^= t.abi.ModeBit
 	f.End = f.Start + t.pointer(c, f.cie.encoding&pointerFormat, 0, f.cie.addressSize)
 	if f.cie.hasData {
 		c.Skip(c.ULEB())
