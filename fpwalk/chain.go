@@ -44,11 +44,17 @@ func (c *Chain) Leaf() uint64 {
 // to look up, since a call can be the last instruction of its function.
 func (c *Chain) Call(ra uint64) uint64 { return ra&c.Mask - c.callOffset }
 
+// Len returns the number of addresses, the leaf among them.
+func (c *Chain) Len() int { return c.addrs.Len() }
+
+// Caller returns the address of the i-th caller's Call, counting from 1.
+func (c *Chain) Caller(i int) uint64 { return c.Call(c.addrs.At(i)) }
+
 // Calls yields each caller's index, from 1, and the address of its Call.
 func (c *Chain) Calls() iter.Seq2[int, uint64] {
 	return func(yield func(int, uint64) bool) {
 		for i := 1; i < c.addrs.Len(); i++ {
-			if !yield(i, c.Call(c.addrs.At(i))) {
+			if !yield(i, c.Caller(i)) {
 				return
 			}
 		}

@@ -82,8 +82,18 @@ func (f *Follower) Recorded(s *sample.Sample, chains perfdata.Chains, list *fram
 	}
 
 	leaf, lrFirst := last, repair && cpu.LRInChain
-	for i, addr := range recorded.Calls() {
-		e := f.locator.User(addr, place.Return)
+	for i := 1; i < recorded.Len(); i++ {
+		// Nothing is to be checked or repaired between two frames that have records.
+		if cpu.CFAFollowsFP && !recorded.Cut && last.Rule.IsFramed() {
+			if next, e := f.locator.RunChain(list, &recorded, i); e != nil {
+				last = e
+				i = next
+			}
+			if i == recorded.Len() {
+				break
+			}
+		}
+		e := f.locator.User(recorded.Caller(i), place.Return)
 		if lrFirst && i == 1 {
 			if f.isLiveLR(leaf, e) {
 				list.Push(e)

@@ -2,9 +2,11 @@ package sites
 
 import (
 	"github.com/perfunwind/perfunwind/dwarfunwind"
+	"github.com/perfunwind/perfunwind/fpwalk"
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/pipeline/space"
+	"github.com/perfunwind/perfunwind/internal/unwind/frames"
 	"github.com/perfunwind/perfunwind/internal/unwind/place"
 	"github.com/perfunwind/perfunwind/internal/unwind/sample"
 )
@@ -73,13 +75,39 @@ func (l *Locator) Kernel(addr uint64, kind place.Kind) uint32 {
 }
 
 // Run is the hot loop. From a frame whose PC is a return address, it steps
-// through the plain frames that follow in one mapping, and appends their ids.
+// through the plain frames that follow, and appends their ids.
 func (l *Locator) Run(ids []uint32, core *frame.Core) []uint32 {
-	s := l.sample
-	if addr := core.PC&s.Mask - l.back; !l.last.holds(addr) && !l.enter(addr) {
-		return ids
+	s, cache := l.sample, &l.table.caches[place.Return]
+	if l.last.holds(core.PC&s.Mask - l.back) {
+		ids = cache.Run(ids, core, &s.Copy, &l.last.Region, s.Mask, l.back)
 	}
-	return l.table.caches[place.Return].Run(ids, core, &s.Copy, &l.last.Region, s.Mask, l.back)
+	for {
+		addr := core.PC&s.Mask - l.back
+		if l.last.holds(addr) || !l.enter(addr) {
+			return ids
+		}
+		ids = cache.Run(ids, core, &s.Copy, &l.last.Region, s.Mask, l.back)
+	}
+}
+
+// RunChain is the hot loop of a recorded chain. From its i-th caller on, it appends those
+// in the last mapping whose rules are framed. It returns the index after them, and the last, or nil.
+func (l *Locator) RunChain(list *frames.List, chain *fpwalk.Chain, i int) (next int, last *dwarfunwind.Entry) {
+	cache, in, ids := &l.table.caches[place.Return], l.last.Region, list.Sites
+	for ; i < chain.Len(); i++ {
+		addr := chain.Caller(i)
+		if addr-in.Start >= in.Size {
+			break
+		}
+		e := cache.Get(dwarfunwind.Key{Binary: in.Binary, Offset: addr + in.Bias})
+		if e == nil || !e.Rule.IsFramed() {
+			break
+		}
+		ids = append(ids, e.ID)
+		last = e
+	}
+	list.Sites = ids
+	return i, last
 }
 
 // Prefetch starts to fetch the entry of a user address in any sample. It takes the

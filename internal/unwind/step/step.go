@@ -115,7 +115,8 @@ func (w *walk) notCode() frame.End {
 
 // leave takes the step from the frame just appended.
 func (w *walk) leave(e *dwarfunwind.Entry) frame.End {
-	if w.arrival == 0 && !w.list.Tracing && e.Rule.Marks&^rules.Root == 0 && !e.Rule.Signal() {
+	if w.arrival == 0 && e.Rule.Marks&^rules.Root == 0 && !e.Rule.Signal() {
+		w.list.Note(frames.Unwound, w.core)
 		if end := e.Rule.Step(&w.core, &w.sample.Copy); end == frame.Continue || end == frame.Root {
 			w.kind = place.Return
 			return end

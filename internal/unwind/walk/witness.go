@@ -24,7 +24,9 @@ func (s *Sites) NewWitnesses() *Witnesses {
 func (w *Witnesses) At(stack []uint32, i int, end frame.End) (fit.Witness, bool) {
 	site := w.sites.At(stack[i])
 	if site.Kind == Exact {
-		return fit.Witness{Offset: site.Offset, Misled: i == len(stack)-1 && end == frame.Corrupt}, true
+		// A plain chain goes wrong without any help from the file.
+		misled := i == len(stack)-1 && end == frame.Corrupt && w.sites.Method != Chain
+		return fit.Witness{Offset: site.Offset, Misled: misled}, true
 	}
 	kind := fit.Returned
 	if end == frame.NoFramePointer {
