@@ -49,6 +49,7 @@ const (
 	attrExcludeKernel = 1 << 5
 	attrFreq          = 1 << 10
 	attrPreciseShift  = 15
+	attrMmapData      = 1 << 17
 	attrSampleIDAll   = 1 << 18
 	attrNoUserChain   = 1 << 22
 	attrUseClockID    = 1 << 25
@@ -98,13 +99,15 @@ type Event struct {
 	LBRStacks  bool   // the branch stack is a call stack
 	UserChains bool   // call chains have user frames
 	Overwrites bool   // only the latest records were kept, as with "perf record --overwrite"
+	// MayBeConverted says that the user chains may be stacks that "perf inject --convert-callchain" unwound.
+	MayBeConverted bool
 
 	ExcludesUser, ExcludesKernel bool // nothing is counted in that mode
 
 	readFormat, branchType uint64
 	userRegs, intrRegs     uint64
 	coreRegs               [frame.NumArchs]coreLayout // by architecture
-	sampleIDAll            bool
+	sampleIDAll, dataMaps  bool
 	sample, trailer        fixedLayout
 }
 
@@ -135,12 +138,27 @@ func parseEvent(data []byte) *Event {
 	e.Switches = flags&attrContextSwitch != 0
 	e.NamedClock = flags&attrUseClockID != 0
 	e.Deferred = flags&attrDeferChain != 0
+	e.dataMaps = flags&attrMmapData != 0
 	e.sampleIDAll = flags&attrSampleIDAll != 0
 	e.LBRStacks = e.Has(SampleBranchStack) && e.branchType&branchCallStack != 0
 	e.UserChains = e.Has(SampleCallchain) && flags&attrNoUserChain == 0
 	e.Name = e.defaultName()
 	e.sample, e.trailer, e.coreRegs = e.sampleLayout(), e.trailerLayout(), coreLayouts(e.userRegs)
 	return e
+}
+
+// markConvertible looks for the traces that converting leaves: perf inject adds its own path
+// to the command line, and "--call-graph dwarf" had data mappings recorded.
+func (h *Header) markConvertible() {
+	events := h.Events
+	injected := len(h.CommandLine) > 1 && slices.ContainsFunc(h.CommandLine[1:], func(word string) bool {
+		return strings.HasSuffix(word, "/perf") || strings.Contains(word, "/perf_")
+	})
+	dataMaps := slices.ContainsFunc(events, func(e *Event) bool { return e.dataMaps })
+	copies := slices.ContainsFunc(events, func(e *Event) bool { return e.Has(SampleStackUser) })
+	for _, e := range events {
+		e.MayBeConverted = injected && dataMaps && !copies && e.UserChains
+	}
 }
 
 // Has reports whether the event's samples hold any of the given fields.

@@ -29,6 +29,9 @@ type Header struct {
 	FirstSample, LastSample uint64
 	// Boot is the wall-clock time at which record times were zero, if recorded.
 	Boot time.Time
+	// ListedAtEnd says that perf listed the running threads and their mappings when it ended, as with
+	// --overwrite and --tail-synthesize. They are returned first, but for those that changed meanwhile.
+	ListedAtEnd bool
 
 	byID map[uint64]*Event
 	cpu  [2]string // the parts of CPU

@@ -42,13 +42,17 @@ func Open(path string) (*Reader, error) {
 
 // NewReader reads a recording from source. The pipe form is streamed. The file
 // form keeps its build ids at its end, so it goes through a temporary file,
-// unless source is a regular *os.File.
+// unless source is a regular *os.File. So does a recording that is ListedAtEnd.
 func NewReader(source io.Reader) (*Reader, error) {
 	return start(func(r *Reader) error { return r.openAny(source) })
 }
 
+func newReader() *Reader {
+	return &Reader{Header: Header{BuildIDs: map[string][][]byte{}, byID: map[uint64]*Event{}}}
+}
+
 func start(open func(*Reader) error) (*Reader, error) {
-	r := &Reader{Header: Header{BuildIDs: map[string][][]byte{}, byID: map[uint64]*Event{}}}
+	r := newReader()
 	err := open(r)
 	// The pipe form's header is the records before the first sample.
 	for err == nil && !r.started && len(r.streams) > 0 && !r.isFull() {
@@ -62,6 +66,7 @@ func start(open func(*Reader) error) (*Reader, error) {
 		r.Close()
 		return nil, err
 	}
+	r.markConvertible()
 	return r, nil
 }
 
@@ -84,18 +89,25 @@ func (r *Reader) openAny(source io.Reader) error {
 
 func (r *Reader) openMapped(view *mmap.File) error {
 	r.files = append(r.files, view)
-	size, err := headerSize(view.Data)
+	layout, err := r.parseMapped(view)
 	if err != nil {
 		return err
 	}
-	layout := fileLayout{start: pipeHeaderSize, end: len(view.Data)}
-	if size != pipeHeaderSize {
-		if layout, err = r.parseFile(view.Data); err != nil {
-			return err
-		}
+	if tail := findTail(view, layout); tail != 0 {
+		list := r.addTailFirst(view, layout, tail)
+		list.changes = changesIn(view, tail)
+	} else {
+		r.addMapped(view, layout)
 	}
-	r.addMapped(view, layout)
 	return nil
+}
+
+func (r *Reader) parseMapped(view *mmap.File) (fileLayout, error) {
+	size, err := headerSize(view.Data)
+	if err != nil || size == pipeHeaderSize {
+		return fileLayout{start: pipeHeaderSize, end: len(view.Data)}, err
+	}
+	return r.parseFile(view.Data)
 }
 
 func (r *Reader) addMapped(view *mmap.File, layout fileLayout) *stream {
@@ -183,7 +195,9 @@ func (r *Reader) openStream(source io.Reader, mayBeCompressed bool) error {
 	if err != nil {
 		return err
 	}
-	if size != pipeHeaderSize {
+	first, _ := in.Peek(pipeHeaderSize + recordHeaderSize)
+	eventsComeLast := len(first) == pipeHeaderSize+recordHeaderSize && !isSetup(first[pipeHeaderSize:])
+	if size != pipeHeaderSize || eventsComeLast {
 		return r.spool(in)
 	}
 	s := &stream{r: r, outer: input{source: in, memory: &r.memory}}
@@ -192,7 +206,7 @@ func (r *Reader) openStream(source io.Reader, mayBeCompressed bool) error {
 	return nil
 }
 
-// spool copies a streamed file-form recording to a temporary file and opens that.
+// spool copies a stream whose end is needed first to a temporary file and opens that.
 func (r *Reader) spool(source io.Reader) error {
 	file, err := os.CreateTemp("", "perfunwind-*.data")
 	if err != nil {

@@ -28,11 +28,13 @@ const (
 	recordTracingData   = 66
 	recordBuildID       = 67
 	recordFinishedRound = 68
+	recordIDIndex       = 69
 	recordAuxtrace      = 71
 	recordEventUpdate   = 78
 	recordTimeConv      = 79
 	recordFeature       = 80
 	recordCompressed    = 81
+	recordFinishedInit  = 82
 	recordCompressed2   = 83
 )
 

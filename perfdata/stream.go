@@ -26,6 +26,8 @@ type stream struct {
 	latest, lastRound, safe uint64
 	// roundSize, if set, stands in for the markers that a directory's files lack.
 	roundSize, roundBytes int
+	// changes is set if the stream is the list that perf wrote at its end.
+	changes map[change]bool
 }
 
 // scan queues a few records and reports whether there may be more.
@@ -106,6 +108,9 @@ func (s *stream) enqueue(kind RecordType, misc uint16, body []byte) {
 	}
 	if order < r.forced && order != 0 && kind != RecordSample {
 		r.overtaken++
+	}
+	if s.changes != nil && s.isOutdated(&Record{Type: kind, misc: misc, Time: time, Body: body}) {
+		return
 	}
 	s.latest, r.memory.latest = max(s.latest, order), max(r.memory.latest, order)
 	*r.queue.add(order) = Record{
