@@ -382,7 +382,7 @@ func TestDebuginfod(t *testing.T) {
 	_ = listener.Close()
 	t.Setenv("DEBUGINFOD_URLS", url)
 	t.Setenv("DEBUGINFOD_CACHE_PATH", t.TempDir())
-	convertAlone(t, recording, profile.Options{}).wantProblem(t, "DEBUGINFOD_URLS", listener.Addr().String())
+	convertAlone(t, recording, profile.Options{}).wantProblem(t, "debuginfod server", listener.Addr().String())
 
 	server := exec.CommandContext(t.Context(), "debuginfod", "-F", "-d", testenv.Temp(t, "index"), "-p", fmt.Sprint(port), filepath.Dir(debug))
 	server.Env = append(os.Environ(), "DEBUGINFOD_URLS=") // or it would pass its misses on to itself

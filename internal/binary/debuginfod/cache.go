@@ -77,8 +77,8 @@ func storeMiss(path string) {
 	}
 }
 
-// store puts contents at path if they are the requested file. Other tools trust what is in the cache.
-func (r request) store(path string, contents io.Reader) error {
+// store puts contents at path if they are the requested file, and pass check. Other tools trust what is in the cache.
+func (r request) store(path string, contents io.Reader, check func(path string) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -92,6 +92,9 @@ func (r request) store(path string, contents io.Reader) error {
 		return err
 	}
 	if err := r.check(f.Name()); err != nil {
+		return fmt.Errorf("sent %w", err)
+	}
+	if err := check(f.Name()); err != nil {
 		return fmt.Errorf("sent %w", err)
 	}
 	return os.Rename(f.Name(), path)

@@ -4,6 +4,7 @@ package debuginfod
 
 import (
 	"context"
+	"crypto"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -38,6 +39,8 @@ type Client struct {
 	stall    time.Duration // for an answer, and for each part of it
 	maxTime  time.Duration // for one file
 	maxSize  int64
+	retries  int64                     // for one file, from each server
+	keys     func() []crypto.PublicKey // for signatures
 
 	turns sync.Map // by path, a channel that holds a value while the file is being fetched
 
@@ -89,11 +92,13 @@ func (c *Client) download(caller context.Context, r request, path string) error 
 	ctx, cancel := context.WithTimeoutCause(caller, c.maxTime, fmt.Errorf("a file took longer than DEBUGINFOD_MAXTIME, %v", c.maxTime))
 	defer cancel() // which ends the other requests and frees their connections
 	answers := make(chan *transfer, len(c.servers))
+	ask := func(s *server) { answers <- c.ask(ctx, s, r) }
 	for _, s := range c.servers {
-		go func() { answers <- c.ask(ctx, s, r) }()
+		go ask(s)
 	}
 	var failures []error
-	for range c.servers {
+	retried := map[*server]int64{}
+	for waiting := len(c.servers); waiting > 0; waiting-- {
 		t := <-answers
 		err := t.save(path)
 		switch {
@@ -101,6 +106,10 @@ func (c *Client) download(caller context.Context, r request, path string) error 
 			return nil
 		case caller.Err() != nil:
 			return caller.Err()
+		case retried[t.server] < c.retries && t.mayPass(err):
+			retried[t.server]++
+			waiting++
+			go ask(t.server)
 		case !errors.Is(err, ErrNotFound):
 			c.note(t.server.name, err)
 			failures = append(failures, fmt.Errorf("%s: %w", t.server.name, err))

@@ -46,7 +46,7 @@ func elfFile(id []byte, section string, kind elf.SectionType) string {
 // setUp gives the test an empty cache, which it returns, and only these servers.
 func setUp(t *testing.T, urls ...string) string {
 	t.Helper()
-	for _, setting := range []string{"TIMEOUT", "MAXTIME", "MAXSIZE", "HEADERS_FILE"} {
+	for _, setting := range []string{"TIMEOUT", "MAXTIME", "MAXSIZE", "HEADERS_FILE", "RETRY_LIMIT", "IMA_CERT_PATH"} {
 		t.Setenv("DEBUGINFOD_"+setting, "")
 	}
 	dir := filepath.Join(t.TempDir(), "cache")
@@ -318,7 +318,7 @@ func TestBadSettingsAreReported(t *testing.T) {
 	t.Setenv("DEBUGINFOD_HEADERS_FILE", filepath.Join(dir, "absent"))
 	c := New(EnvURLs(), nil)
 	mustFetch(t, c, someID, DebugInfo, contents)
-	for _, want := range []string{"DEBUGINFOD_URLS", "DEBUGINFOD_MAXSIZE", "DEBUGINFOD_HEADERS_FILE"} {
+	for _, want := range []string{"malformed URL", "DEBUGINFOD_MAXSIZE", "DEBUGINFOD_HEADERS_FILE"} {
 		if !strings.Contains(fmt.Sprint(c.Err()), want) {
 			t.Errorf("%s is not in %v", want, c.Err())
 		}

@@ -15,6 +15,8 @@ import (
 type server struct {
 	base *url.URL
 	name string // without a password
+	// signs says that its files must have IMA signatures.
+	signs bool
 
 	watch sync.Once
 	heard context.Context // done once it has answered anything
@@ -24,8 +26,8 @@ type server struct {
 	giveUp context.CancelCauseFunc
 }
 
-func newServer(base *url.URL) *server {
-	s := &server{base: base, name: base.Redacted()}
+func newServer(base *url.URL, signs bool) *server {
+	s := &server{base: base, name: base.Redacted(), signs: signs}
 	s.heard, s.hear = context.WithCancel(context.Background())
 	s.down, s.giveUp = context.WithCancelCause(context.Background())
 	return s

@@ -89,7 +89,23 @@ func (t *transfer) save(path string) error {
 	case string(magic) != elfMagic:
 		return errors.New("sent something that is not an ELF file")
 	}
-	return t.request.store(path, contents)
+	return t.request.store(path, contents, t.checkSignature)
+}
+
+func (t *transfer) checkSignature(path string) error {
+	if !t.server.signs {
+		return nil
+	}
+	return checkSignature(path, t.response.Header.Get("X-Debuginfod-IMASignature"), t.client.keys())
+}
+
+// mayPass reports whether asking again may help with the error from save: the connection broke, or the server was busy.
+func (t *transfer) mayPass(err error) bool {
+	if t.server.down.Err() != nil || t.ctx.Err() != nil {
+		return false
+	}
+	return t.err != nil || t.response.StatusCode >= http.StatusInternalServerError ||
+		errors.Is(err, io.ErrUnexpectedEOF) || errors.As(err, new(*net.OpError))
 }
 
 // Read reads the file's contents within the limits, and reports progress.

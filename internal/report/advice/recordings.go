@@ -29,7 +29,7 @@ func (r *Report) recordings(c *Conversion) {
 	}
 	if c.ServerErr != nil {
 		for line := range strings.SplitSeq(c.ServerErr.Error(), "\n") {
-			r.Recording = append(r.Recording, problem(0, "check DEBUGINFOD_URLS", "%s", line))
+			r.Recording = append(r.Recording, problem(0, "mend that debuginfod server or setting, or leave it out", "%s", line))
 		}
 	}
 }
