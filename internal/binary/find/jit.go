@@ -38,18 +38,10 @@ type JIT struct {
 // noNames is the map of a process that has none.
 var noNames = jit.ParseMap(nil)
 
-// NoJIT returns a search that finds nothing.
-func (r *Recording) NoJIT() *JIT {
-	noMap := func() *jit.Map { return noNames }
-	noDump := func() *jit.Dump { return nil }
-	return &JIT{Map: noMap, FinalMap: noMap, Dump: noDump, FinalDump: noDump, rec: r}
-}
-
 // JIT returns the search for a process's files. dump is the mapping of its jitdump file, or nil.
 func (r *Recording) JIT(p *Process, dump *perfdata.Mmap, notes *Notes) *JIT {
-	j := r.NoJIT()
-	j.process = p
-	j.notes = notes
+	noDump := func() *jit.Dump { return nil }
+	j := &JIT{Dump: noDump, FinalDump: noDump, rec: r, process: p, notes: notes}
 	j.Map = sync.OnceValue(j.firstMap)
 	j.FinalMap = sync.OnceValue(j.finalMap)
 	if dump != nil {

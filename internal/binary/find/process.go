@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/perfunwind/perfunwind/internal/binary/jit"
 )
 
 // A Process is what a recording shows of one program's run under a process id.
@@ -23,6 +25,8 @@ type Process struct {
 	Recorder int
 	// Java says that a JVM is loaded. Like Ended, it can be set late.
 	Java bool
+	// Runtime, if set, recognises any other runtime. It may be called only once the recording has been read.
+	Runtime func() jit.Runtime
 }
 
 // NoUser stands for a user id that is not known.

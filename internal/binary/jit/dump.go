@@ -1,6 +1,7 @@
 package jit
 
 import (
+	"bytes"
 	"math"
 	"slices"
 	"time"
@@ -20,20 +21,25 @@ type Dump struct {
 
 // A Code is a compiled function at one address. Moving it makes another Code.
 type Code struct {
-	Index       int // for Dump.Code
+	Index       int   // for Dump.Code
+	PID         int32 // of the process that made it
 	Start, Size uint64
 	Bytes       []byte // the instructions, or nil if the runtime left them out
 
-	name    []byte
-	lines   []byte // the body of its line record, if any
-	lineOff uint64 // what the line record's addresses add to an offset in the code
-	left    uint64 // when it was moved away, or never
+	name      []byte
+	lines     []byte // the body of its line record, if any
+	unwinding []byte // the body of its unwinding record, if any
+	lineOff   uint64 // what the line record's addresses add to an offset in the code
+	left      uint64 // when it was moved away, or never
 }
 
 const never = math.MaxUint64
 
 // Name returns the name as the runtime wrote it. It allocates.
 func (c *Code) Name() string { return string(c.name) }
+
+// IsPython is the function of that name for the code's name. It does not allocate.
+func (c *Code) IsPython() bool { return bytes.HasPrefix(c.name, []byte(pythonPrefix)) }
 
 // Code returns the code whose Index this is, or nil.
 func (d *Dump) Code(index int) *Code {

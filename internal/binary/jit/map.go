@@ -11,6 +11,8 @@ type Map struct {
 	index  index
 	nameAt []int // for each span, where its name begins in data
 
+	tellsFrames bool
+
 	badLines int
 	firstBad int // line number
 }
@@ -32,6 +34,7 @@ func ParseMap(data []byte) *Map {
 			if size > 0 {
 				spans = append(spans, span{start, start + size})
 				m.nameAt = append(m.nameAt, pos+len(line)-len(name))
+				m.tellsFrames = m.tellsFrames || tellsFrame(name)
 			}
 		case len(skipBlanks(line)) == 0:
 		case len(name) == 0 && pos+len(line) == len(m.data):
@@ -59,6 +62,18 @@ func (m *Map) Find(addr uint64) (name string, start uint64, ok bool) {
 	}
 	return string(m.name(i)), m.index.spans[i].start, true
 }
+
+// Size returns the size of the last entry that holds addr, or 0.
+func (m *Map) Size(addr uint64) uint64 {
+	i := m.index.last(addr, len(m.nameAt))
+	if i < 0 {
+		return 0
+	}
+	return m.index.spans[i].end - m.index.spans[i].start
+}
+
+// TellsFrames reports whether any name shows how to unwind its code.
+func (m *Map) TellsFrames() bool { return m.tellsFrames }
 
 // Holds reports whether any entry holds addr.
 func (m *Map) Holds(addr uint64) bool { return m.index.last(addr, len(m.nameAt)) >= 0 }

@@ -6,17 +6,26 @@ import "strings"
 //
 // V8 writes a tag, a tier mark, the function and its position, and both tag and
 // mark change as the function gets hot: "LazyCompile:~f a.js:1:2" and
-// "JS:*f a.js:1:2" are both "f a.js:1:2". Any other name is returned whole.
+// "JS:*f a.js:1:2" are both "f a.js:1:2".
+// .NET appends its tier, and a JVMTI agent writes descriptors. Any other name is returned whole.
 func Name(raw string) string {
 	_, name, ok := cutV8Tier(raw)
 	switch {
 	case !ok:
-		return raw
+		return otherName(raw)
 	case name == "" || name[0] == ' ':
 		return "(anonymous)" + name
 	}
 	// WebAssembly's tier comes last.
 	return strings.TrimSuffix(strings.TrimSuffix(name, "-liftoff"), "-turbofan")
+}
+
+func otherName(raw string) string {
+	if name, ok := fromJVMTI(raw); ok {
+		return name
+	}
+	name, _ := cutDotNetTier(raw)
+	return strings.TrimSuffix(name, "-CodeInfoPrologue") // Erlang's first bytes of a function
 }
 
 // cutV8Tier splits the name of a function that V8 compiled. The mark is 0 if it has none.

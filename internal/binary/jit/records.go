@@ -21,12 +21,14 @@ const (
 	codeLoad      = 0
 	codeMove      = 1
 	codeDebugInfo = 2
+	codeUnwinding = 4
 )
 
 // An event is a load or a move record.
 type event struct {
 	time        uint64
 	body, lines region
+	unwinding   region
 	move        bool
 }
 
@@ -58,7 +60,7 @@ func ParseDump(data []byte, cycles func(uint64) (uint64, bool)) (*Dump, error) {
 		return nil, errors.New("the jitdump header is cut short")
 	}
 
-	events, last := readEvents(c)
+	events, last := readEvents(c, fromV8)
 	byTime := func(a, b event) int { return cmp.Compare(a.time, b.time) }
 	if !slices.IsSortedFunc(events, byTime) { // threads read the clock before they queue to write
 		slices.SortStableFunc(events, byTime)
@@ -76,9 +78,10 @@ func ParseDump(data []byte, cycles func(uint64) (uint64, bool)) (*Dump, error) {
 }
 
 // readEvents returns the loads and moves, and the latest time of any record.
-func readEvents(c cursor.Cursor) (events []event, last uint64) {
+func readEvents(c cursor.Cursor, fromV8 bool) (events []event, last uint64) {
 	// Lines come before their code, but another thread's records may come between.
 	waiting := map[uint64]region{}
+	var unwinding region // it names no code, and is for the next that is loaded
 	for {
 		kind, size, time := c.U32(), c.U32(), c.U64()
 		if size < recordHeaderSize {
@@ -97,10 +100,15 @@ func readEvents(c cursor.Cursor) (events []event, last uint64) {
 		switch kind {
 		case codeDebugInfo:
 			waiting[record.U64()] = body
+		case codeUnwinding:
+			if !fromV8 { // whose code has frame pointers, and tables for only some of its frames
+				unwinding = body
+			}
 		case codeLoad:
 			record.Skip(4 + 4 + 8) // pid, tid, vma
 			start := record.U64()
-			events = append(events, event{time: time, body: body, lines: waiting[start]})
+			events = append(events, event{time: time, body: body, lines: waiting[start], unwinding: unwinding})
+			unwinding = region{}
 			delete(waiting, start)
 		case codeMove:
 			events = append(events, event{time: time, body: body, move: true})
@@ -136,7 +144,8 @@ func (d *Dump) replay(data []byte, events []event) {
 	}
 	for _, e := range events {
 		c := cursor.New(e.body.of(data))
-		c.Skip(4 + 4 + 8) // pid, tid, vma
+		pid := int32(c.U32())
+		c.Skip(4 + 8) // tid, vma
 		if e.move {
 			c.U64() // old address
 		}
@@ -144,6 +153,8 @@ func (d *Dump) replay(data []byte, events []event) {
 		var code Code
 		if !e.move {
 			code.name, code.lines, code.lineOff = c.CString(), e.lines.of(data), start
+			code.PID = pid
+			code.unwinding = e.unwinding.of(data)
 			// The instructions end the record: some runtimes pad the name.
 			if rest := c.Rest(); size <= uint64(len(rest)) {
 				code.Bytes = rest[len(rest)-int(size):]

@@ -104,26 +104,16 @@ func (r *Recording) KernelCode(k *perfdata.Ksymbol) *Module {
 
 const jitPath = "[jit]"
 
-// JIT returns a new module for a process's anonymous code. dump is the mapping of its jitdump file, or nil.
-func (r *Recording) JIT(p *find.Process, dump *perfdata.Mmap) *Module {
+// JIT returns a new module for a process's anonymous code. dump is the mapping of its
+// jitdump file, and inherited what it has from its parent. Either may be nil.
+func (r *Recording) JIT(p *find.Process, dump *perfdata.Mmap, inherited *Inheritance) *Module {
 	m := r.set.add(jitCode, jitPath)
-	m.jit = newGenerated(r, p, r.files.JIT(p, dump, m.notes), m.notes)
-	m.jit.hasDump = dump != nil
+	m.jit = newGenerated(r, p, dump, inherited, m.notes)
 	return m
 }
 
-// NamelessJIT returns the module that all processes share which have no map and can no longer write one.
-// It is nil for any other process.
-func (r *Recording) NamelessJIT(pid int32) *Module {
-	if r.files.MayHaveMap(pid) {
-		return nil
-	}
-	m, isNew := r.set.shared(key{kind: jitCode}, jitPath)
-	if isNew {
-		m.jit = newGenerated(r, new(find.Process), r.files.NoJIT(), m.notes)
-	}
-	return m
-}
+// MayHaveMap reports whether a process has a map, or can still write one.
+func (r *Recording) MayHaveMap(pid int32) bool { return r.files.MayHaveMap(pid) }
 
 // IsJITDump reports whether a mapping is the one by which a JIT announces its jitdump file.
 func IsJITDump(m *perfdata.Mmap) bool {

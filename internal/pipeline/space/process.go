@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/perfunwind/perfunwind/internal/binary/find"
+	"github.com/perfunwind/perfunwind/internal/binary/jit"
+	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
 
@@ -18,6 +20,9 @@ type process struct {
 	byPerf        bool
 	// inherits says that space.JIT is still its parent's. Most children never have a sample, and need none of their own.
 	inherits bool
+	// parent is the space that it was forked with, if that had generated code, and forked is when.
+	parent *Space
+	forked uint64
 }
 
 // perfsChild is the name that perf gives its child until that runs the command.
@@ -30,24 +35,28 @@ var wrappers = []string{"sh", "bash", "dash", "zsh", "env", "nice", "nohup", "nu
 func (t *Tracker) ownJIT(p *process, pid int32, dump *perfdata.Mmap) {
 	if p.run == nil {
 		p.run = &find.Process{PID: pid, Began: p.began, Anchor: p.anchor, ByPerf: p.byPerf, Recorder: t.Recorder, Java: p.space.Java}
+		p.run.Runtime = func() jit.Runtime { return p.space.Map.runtime() }
 	}
 	own := *p.space
-	own.JIT = t.modules.JIT(p.run, dump)
+	own.JIT = t.modules.JIT(p.run, dump, p.inheritance())
 	p.space = &own
 	p.inherits = false
 }
 
-// inherit gives a child a module for the code that it has from its parent.
-func (t *Tracker) inherit(p *process, pid int32) {
-	shared := t.modules.NamelessJIT(pid)
-	if shared == nil || p.space.Java { // each JVM is judged by itself
-		t.ownJIT(p, pid, nil)
-		return
+// inheritance returns the code that a process has from its parent, or nil if nothing can name that.
+func (p *process) inheritance() *module.Inheritance {
+	if p.parent == nil || !p.parent.JIT.MayHaveJITNames() {
+		return nil
 	}
-	own := *p.space
-	own.JIT = shared
-	p.space = &own
+	return &module.Inheritance{Parent: p.parent.JIT, Time: p.forked, Holds: p.parent.Map.isAnonymous}
+}
+
+// inherit settles the module of a child's generated code. If nothing can name that, the parent's will do.
+func (t *Tracker) inherit(p *process, pid int32) {
 	p.inherits = false
+	if p.space.Java || p.space.JIT.MayHaveJITNames() || t.modules.MayHaveMap(pid) { // each JVM is judged by itself
+		t.ownJIT(p, pid, nil)
+	}
 }
 
 // end notes when a process's program stopped, unless that is known.
@@ -71,6 +80,10 @@ func (t *Tracker) fork(fork perfdata.Task, time uint64) {
 		child := &process{space: empty}
 		if from := parent.process; !fork.Synthetic {
 			child = &process{space: from.space, began: time, anchor: from.anchor, inherits: from.space.JIT != nil}
+			if child.inherits {
+				child.parent = from.space
+				child.forked = time
+			}
 			child.byPerf = from.byPerf && slices.Contains(wrappers, comm)
 		}
 		if old := t.processes[fork.PID]; old != nil {
@@ -99,7 +112,11 @@ func (t *Tracker) comm(c perfdata.Comm, time uint64) {
 	}
 	p.end(time)
 	p.byPerf = was == perfsChild || p.byPerf && slices.Contains(wrappers, was)
+	if p.run != nil {
+		p.run.Runtime = p.space.Map.runtime
+	}
 	p.space = empty
+	p.parent = nil
 	p.run = nil
 	p.inherits = false
 	p.leaderExited = false

@@ -23,7 +23,9 @@ type Callers struct {
 	calls   *reach.Checker
 
 	positions sites.Memo[position]
+	dotNet    sites.Memo[position]
 	skipped   map[uint32]skip
+	replaced  *dwarfunwind.Entry // in a chain, the frame after a replacement
 }
 
 // New returns a Callers for the samples that a locator is used for.
@@ -38,13 +40,18 @@ func (c *Callers) IsGenerated(e *dwarfunwind.Entry) bool {
 
 // Between returns the caller that the kernel's chain skipped between JIT code and the next return address, if it skipped one.
 func (c *Callers) Between(below, above *dwarfunwind.Entry, innermost bool) (uint32, bool) {
+	wasReplaced := !innermost && below == c.replaced
+	c.replaced = nil
+	if c.isReplacement(below.ID) {
+		c.replaced = above
+	}
 	if s := c.skipBefore(above); s.proved {
 		return s.site, true
 	}
-	return c.table.Missing, below.Rule.End() == frame.Continue || innermost && c.position(below.ID) == justEntered
+	return c.table.Missing, wasReplaced || below.Rule.End() == frame.Continue || innermost && c.position(below.ID) == justEntered
 }
 
-// A position is what the runtime's name for an innermost frame's code shows of its frame.
+// A position is what the runtime's name for a frame's code shows of its frame.
 type position uint8
 
 const (
@@ -52,6 +59,8 @@ const (
 	anywhere             // nothing is known
 	justEntered          // nothing has been pushed since the call
 	inV8                 // past the start of a function of V8's
+	optimized            // past the start of a method that .NET optimized
+	replacement          // in code that took over a running .NET method
 )
 
 func (c *Callers) position(id uint32) position {
@@ -61,10 +70,14 @@ func (c *Callers) position(id uint32) position {
 	}
 	site := c.table.At(id)
 	switch label, atStart := site.Module.JITLabel(site.Offset); {
+	case jit.IsReplacement(label):
+		*answer = replacement
 	case atStart, jit.IsJavaDispatch(label):
 		*answer = justEntered
 	case jit.IsV8(label):
 		*answer = inV8
+	case jit.IsOptimizedDotNet(label):
+		*answer = optimized
 	default:
 		*answer = anywhere
 	}

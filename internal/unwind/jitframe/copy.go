@@ -33,6 +33,14 @@ func (c *Callers) Step(f *Frame, layout *fpwalk.Layout, core *frame.Core) (end f
 	if end == frame.Continue {
 		above = c.locator.Return(next.PC)
 	}
+	if above != nil && f.Sample.CPU.JITFramesReadable && c.isReplacement(f.Site) {
+		caller, ok := c.pastReplaced(f, next)
+		if !ok {
+			return frame.NoFramePointer, false
+		}
+		*core = caller
+		return frame.Continue, false
+	}
 	verdict := c.closerCaller(f, above, next.SP, core)
 	if verdict == reach.Does {
 		return frame.Continue, false
@@ -58,6 +66,8 @@ func (c *Callers) closerCaller(f *Frame, above *dwarfunwind.Entry, aboveSP uint6
 			return verdict
 		}
 		best = verdict
+	} else if f.Sample.CPU.JITFramesReadable && c.mayLackRecord(f.Site) {
+		best = c.framelessCaller(f)
 	}
 	skips := above != nil && c.skipBefore(above).proved
 	if skips {

@@ -1,18 +1,23 @@
 package rules
 
 import (
+	"bytes"
+
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
 	"github.com/perfunwind/perfunwind/internal/unwind/place"
 )
 
-// inEntry reports whether a place without tables is in the code at the binary's entry point.
+// inEntry reports whether a place without tables is in the code at the binary's entry point, or at a fiber's.
 func inEntry(p *place.Place) bool {
 	const size = 128 // the loader's has several labels, and no symbol when stripped
+	f, known := p.Function(p.Addr)
+	if known && p.Kind == place.Return && startsFibers(f.Name) {
+		return true
+	}
 	if p.Entry == 0 {
 		return false
 	}
-	f, known := p.Function(p.Addr)
 	end := p.Entry + size
 	switch {
 	case known && f.Sized:
@@ -25,6 +30,10 @@ func inEntry(p *place.Place) bool {
 	built, _ := p.Code.FromEntry(p.Entry|p.Mode(), end, p.Instruction())
 	return built.Reached
 }
+
+// startsFibers recognises Boost's function that makes a fiber, of which PHP and others have copies. It
+// calls nothing when it is called, so a return address in it is the one that it puts at the root of the new stack.
+func startsFibers(name []byte) bool { return bytes.HasSuffix(name, []byte("make_fcontext")) }
 
 // startsContext reports whether a return address is a function's first instruction
 // with no call before it, as makecontext leaves at the root of a coroutine.

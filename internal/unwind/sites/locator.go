@@ -150,8 +150,8 @@ func search(in *sample.Input, addr uint64) (mapping, bool) {
 	if code == nil {
 		code = in.Space.JIT
 		// What lies at an address changes with time, so this holds for one frame.
-		if offset, ok := code.JITOffset(addr, &in.Record); ok {
-			return oneAddress(code, addr, offset), true
+		if owner, offset, ok := code.JITOffset(addr, &in.Record); ok {
+			return oneAddress(owner, addr, offset), true
 		}
 	}
 	return mapping{dwarfunwind.Region{Start: m.Start, Size: m.End - m.Start, Bias: m.Bias, Binary: code.ID}, code, in.Space}, true
