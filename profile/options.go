@@ -82,6 +82,9 @@ type Options struct {
 	Filter Filter
 	// NoKernel drops kernel frames, which leaves their cost on the user frame.
 	NoKernel bool
+	// Hide is a regular expression. Convert leaves out the frames whose function
+	// or binary's path matches it, and their cost stays with their callers.
+	Hide string
 
 	// Jobs is the number of workers, by default one for each CPU. The result does not depend on it.
 	Jobs int

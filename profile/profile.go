@@ -43,7 +43,11 @@ func Convert(ctx context.Context, opts Options, paths ...string) (*Result, error
 		if err != nil {
 			return nil, err
 		}
-		return &Result{Stats: statsOf(advice.Assess(c)), profile: c.Profile, jobs: j.config.Jobs, value: opts.Value.folded()}, nil
+		stats := statsOf(advice.Assess(c))
+		if j.hide != nil {
+			c.Profile.Hide(j.hide)
+		}
+		return &Result{Stats: stats, profile: c.Profile, jobs: j.config.Jobs, value: opts.Value.folded()}, nil
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"sync"
@@ -24,6 +25,7 @@ type settings struct {
 	config pipeline.Config
 	stitch bool
 	naming symbolize.Options
+	hide   *regexp.Regexp // or nil
 }
 
 // maxJobs is more workers than can be kept busy.
@@ -47,7 +49,8 @@ func (o *Options) settings() (settings, error) {
 	level, levelErr := choose("symbolize", o.Symbolize, SymbolizeFull, SymbolizeFunctions, SymbolizeNone)
 	style, styleErr := choose("demangle", o.Demangle, DemangleShort, DemangleFull, DemangleNone, DemangleTemplates)
 	_, valueErr := choose("value", o.Value, ValueSamples, ValueWeight)
-	if err := cmp.Or(filterErr, methodErr, levelErr, styleErr, valueErr); err != nil {
+	hide, hideErr := o.hidePattern()
+	if err := cmp.Or(hideErr, filterErr, methodErr, levelErr, styleErr, valueErr); err != nil {
 		return settings{}, &OptionError{err}
 	}
 	if err := o.checkPaths(); err != nil {
@@ -62,6 +65,7 @@ func (o *Options) settings() (settings, error) {
 			Jobs: jobs, Warm: o.Symbolize != SymbolizeNone, Stdin: o.Stdin, Progress: progress,
 		},
 		stitch: o.Stitch,
+		hide:   hide,
 		naming: symbolize.Options{Level: symbolize.Level(level), Demangle: demangle.Style(style), Jobs: jobs},
 	}
 	if o.Stdin == nil {
@@ -71,6 +75,16 @@ func (o *Options) settings() (settings, error) {
 		s.naming.Progress = func(done, total int64) { progress("naming", done, total) }
 	}
 	return s, nil
+}
+
+func (o *Options) hidePattern() (pattern *regexp.Regexp, err error) {
+	if o.Hide != "" {
+		pattern, err = regexp.Compile(o.Hide)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--hide: %w", err)
+	}
+	return pattern, nil
 }
 
 type progressFunc = func(stage string, done, total int64)

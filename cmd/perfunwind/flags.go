@@ -83,6 +83,7 @@ func convertFlags(c *invocation) {
 	c.walkFlags()
 	c.flags.BoolVar(&c.opts.Stitch, "stitch", false, "guess the rest of a cut stack from the thread's other samples")
 	c.flags.BoolVar(&c.opts.NoKernel, "no-kernel", false, "drop kernel frames, keeping their cost on the user frame")
+	c.flags.Var(list{&c.opts.Hide, "|"}, "hide", "drop frames whose function or binary matches `REGEX`, keeping their cost on the caller; may repeat")
 	c.flags.StringVar((*string)(&c.opts.Symbolize), "symbolize", "full", "`LEVEL` of names: full, functions (no inlined calls) or none")
 }
 

@@ -18,19 +18,12 @@ func addMarkers(names *model.Names, table *stacks.Table) {
 	}
 	for end := frame.Root + 1; end < frame.NumEnds; end++ {
 		if ends[end] {
-			names.EndLocations[end] = addMarker(names, "[incomplete: "+end.String()+"]")
+			names.EndLocations[end] = names.AddMarker("[incomplete: "+end.String()+"]")
 		}
 	}
 	for guess, how := range [...]string{walk.Scanned: "scan", walk.Stitched: "stitch", walk.Scanned | walk.Stitched: "scan and stitch"} {
 		if guesses[guess] && guess != 0 {
-			names.GuessLocations[guess] = addMarker(names, "[guessed: "+how+"]")
+			names.GuessLocations[guess] = names.AddMarker("[guessed: "+how+"]")
 		}
 	}
-}
-
-func addMarker(n *model.Names, name string) uint32 {
-	n.Functions = append(n.Functions, model.Function{Name: name, SystemName: name})
-	n.Locations = append(n.Locations, model.Location{FirstLine: uint32(len(n.Lines)), NumLines: 1})
-	n.Lines = append(n.Lines, model.Line{Function: uint32(len(n.Functions))})
-	return uint32(len(n.Locations))
 }

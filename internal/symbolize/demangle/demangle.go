@@ -31,7 +31,7 @@ var options = [...][]demangle.Option{
 // The library leaves the brackets of the generic arguments that it omits.
 var emptyRustLists = strings.NewReplacer("::<>", "", "<>", "")
 
-// Name returns the readable name of a symbol: demangled if it is a C++ or Rust
+// Name returns the readable name of a symbol: demangled if it is a C++, Rust, D or OCaml
 // one, and without the hashes, versions and clone suffixes that vary by build.
 func Name(symbol string, style Style) string {
 	if style == None {
@@ -50,17 +50,23 @@ func readable(symbol string, style Style) string {
 			return name
 		}
 	}
+	if name, ok := fromOCaml(symbol); ok {
+		return name
+	}
 	return withoutSuffixes(symbol)
 }
 
-// IsMangled reports whether a symbol looks like a C++ or Rust one.
+// IsMangled reports whether a symbol looks like a C++, Rust or D one.
 func IsMangled(symbol string) bool {
-	return strings.HasPrefix(symbol, "_Z") || strings.HasPrefix(symbol, "_R") || strings.HasPrefix(symbol, "___Z")
+	return strings.HasPrefix(symbol, "_Z") || strings.HasPrefix(symbol, "_R") || strings.HasPrefix(symbol, "___Z") || isD(symbol)
 }
 
 func decode(symbol string, style Style) (name string, ok bool) {
 	if len(symbol) > maxSymbol {
 		return "", false
+	}
+	if isD(symbol) {
+		return fromD(symbol)
 	}
 	// The library turns only its own errors into results, and symbols are foreign input.
 	defer func() { ok = recover() == nil && ok }()
