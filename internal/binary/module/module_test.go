@@ -121,10 +121,10 @@ func TestJITMapBesideItsRecording(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, fmt.Sprintf("perf-%d.map", spin.NoPID)), "1000 20 compiled\n")
 	rec := foreign(t, find.Search{}, dir)
-	if rec.NamelessJIT(spin.NoPID) != nil || rec.NamelessJIT(spin.NoPID+1) == nil {
+	if !rec.MayHaveMap(spin.NoPID) || rec.MayHaveMap(spin.NoPID+1) {
 		t.Error("only a process without a map is nameless")
 	}
-	m := rec.JIT(&find.Process{PID: spin.NoPID, Recorder: find.NoUser}, nil)
+	m := rec.JIT(&find.Process{PID: spin.NoPID, Recorder: find.NoUser}, nil, nil)
 	for addr, want := range map[uint64]string{0xfff: "", 0x1000: "compiled", 0x101f: "compiled", 0x1020: ""} {
 		if name, _, _ := m.NameList()(addr); name != want {
 			t.Errorf("%#x is %q, want %q", addr, name, want)
