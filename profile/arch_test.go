@@ -16,10 +16,9 @@ import (
 
 const guessedByScan = "[guessed: scan]"
 
-func TestScanMarksOnlyItsGuesses(t *testing.T) {
+func TestScanDoesNotMarkWhatIsProved(t *testing.T) {
 	for _, arch := range []string{"x86_64", "i386"} {
-		checkStacks(t, fixtureStacks(t, arch+"/bare.data", profile.Options{Scan: true}),
-			"_start;main;caller", guessedByScan+";_start;main;caller;bare;callback")
+		checkStacks(t, fixtureStacks(t, arch+"/bare.data", profile.Options{Scan: true}), bareStacks...)
 	}
 }
 

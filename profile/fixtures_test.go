@@ -65,16 +65,13 @@ var fixtures = []struct {
 	{file: "x86_64/fp.data", samples: 125, stacks: chainStacks},
 	{file: "x86_64/debugframe.data", samples: 74, stacks: chainStacks},
 	{file: "x86_64/nocfi.data", samples: 86, stacks: chainStacks},
-	{file: "x86_64/bare.data", samples: 63, stacks: []string{
-		"_start;main;caller",
-		noUnwindInfo + ";bare;callback",
-	}},
+	{file: "x86_64/bare.data", samples: 63, stacks: bareStacks},
 
 	{file: "i386/calls.data", samples: 47, stacks: callsStacks},
 	{file: "i386/fp.data", samples: 62, stacks: chainStacks},
 	{file: "i386/debugframe.data", samples: 40, stacks: chainStacks},
 	{file: "i386/nocfi.data", samples: 41, stacks: chainStacks},
-	{file: "i386/bare.data", samples: 31, stacks: []string{"_start;main;caller", noUnwindInfo + ";bare;callback"}},
+	{file: "i386/bare.data", samples: 31, stacks: bareStacks},
 
 	{file: "arm64/calls.data", samples: 48, stacks: callsStacks},
 	{file: "arm64/fp.data", samples: 59, stacks: chainStacks},

@@ -58,15 +58,11 @@ func TestFreshDlopen(t *testing.T) {
 }
 
 // The main program keeps frame pointers, so there is a chain to be misled by.
-func TestFreshLibraryWithNoWayToUnwind(t *testing.T) {
+func TestFreshLibraryWithNeitherTablesNorFramePointers(t *testing.T) {
 	tree := newTree(t, true)
 	library := compileWithoutCFI(t, "gcc -O2 -fPIC -shared -fomit-frame-pointer", tree.Tree, "libtree.so")
 	score := recordAndScore(t, tree, compile(t, "gcc -O2 -fno-omit-frame-pointer", tree.Main, "main", library))
-	checkScore(t, score, 0, 0.5)
-	checkRoots(t, score[calltree.Short], noUnwindInfo)
-	if score.Percent(calltree.Short) < 50 {
-		t.Error("most walks should have stopped in the library")
-	}
+	checkScore(t, score, 97, 0.5)
 }
 
 func TestFreshRebuiltBinaryIsNotUsed(t *testing.T) {

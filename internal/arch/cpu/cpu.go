@@ -2,6 +2,8 @@
 package cpu
 
 import (
+	"sync"
+
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
@@ -19,9 +21,10 @@ type CPU struct {
 	Go          GoFrames
 	Scan        Scanning
 
-	// RegularCode says that instructions can be told from data and from the next function,
-	// and that SP moves only in prologues and epilogues. Any frame that stepping proves can then be trusted.
+	// RegularCode says that SP moves only in prologues and epilogues, and not to pass arguments.
 	RegularCode bool
+	// PushesArguments says that SP commonly differs from one call in a function to the next.
+	PushesArguments bool
 	// JITFramesReadable says that generated code can be stepped through
 	// as far as a call, and that the frame of HotSpot's interpreter is known.
 	JITFramesReadable bool
@@ -103,5 +106,5 @@ var Unknown = CPU{ABI: frame.UnknownArch.ABI(), Scan: Scanning{Align: 8}}
 // Code returns a binary's instructions. read gives the bytes from an address on, or nil.
 // isStub, which may be nil, reports whether an address is in the PLT.
 func (c *CPU) Code(read func(addr uint64) []byte, isStub func(addr uint64) bool) insn.Code {
-	return insn.Code{Arch: c.Arch, ISA: &c.ISA, Read: read, IsStub: isStub}
+	return insn.Code{Arch: c.Arch, ISA: &c.ISA, Read: read, IsStub: isStub, Memo: new(sync.Map)}
 }

@@ -25,7 +25,9 @@ type Frame struct {
 func (c *Code) FromEntry(entry, end, pc uint64) (Frame, bool) {
 	var f Frame
 	ok := false
-	search(c.Start(entry), end, func(m *Machine) verdict {
+	first := c.Start(entry)
+	first.callSP = first.Regs[first.ABI.SP].Plus(int64(first.ABI.WordSize)) // the caller's
+	search(first, end, func(m *Machine) verdict {
 		if m.PC != pc {
 			return goOn
 		}

@@ -12,6 +12,8 @@ type Query struct {
 	PC uint64
 	// AfterCall says that PC is a return address, where only preserved registers mean anything.
 	AfterCall bool
+	// NoCalls keeps to paths that make no call.
+	NoCalls bool
 	// End is the end of the function, or 0.
 	End uint64
 	// AtCall, if set, gives the tables' row for a call instruction. Tables
@@ -27,8 +29,9 @@ func (c *Code) Forward(q Query, row *dwarfunwind.Row) bool {
 	first := c.borrow(q.PC)
 	defer machines.Put(first)
 	if q.AfterCall {
-		first.forget()
-		first.callSP = first.Regs[first.ABI.SP]
+		if !first.passCall(c.callToJudge(q.PC)) {
+			return false
+		}
 	} else if resume := c.ISA.Resume; resume != nil {
 		resume(first)
 	}
@@ -38,22 +41,25 @@ func (c *Code) Forward(q Query, row *dwarfunwind.Row) bool {
 		case FlowReturn:
 			ok = m.returned(e.Dest, row)
 		case FlowCall, FlowCallIndirect:
+			if q.NoCalls {
+				return abandon
+			}
 			var table dwarfunwind.Row
 			if q.AtCall == nil || !q.AtCall(m.PC&^m.ABI.ModeBit, &table) {
 				return goOn
 			}
 			ok = m.compose(&table, row)
 		case FlowJump:
-			if c.IsStub == nil || !c.IsStub(e.Target&^m.ABI.ModeBit) {
+			if !c.inStub(e.Target &^ m.ABI.ModeBit) {
 				return goOn
 			}
-			ok = m.tailCalled(row)
+			ok = m.mayComeBack(e) && m.tailCalled(row)
 		case FlowJumpIndirect:
 			if e.FirstCase != 0 {
 				return goOn
 			}
 			// A switch looks the same, but never comes after an epilogue.
-			ok = m.leftFrame() && m.tailCalled(row)
+			ok = m.leftFrame() && m.mayComeBack(e) && m.tailCalled(row)
 		}
 		if ok {
 			return found
@@ -136,7 +142,7 @@ func (m *Machine) returned(ra Value, row *dwarfunwind.Row) bool {
 	if !abi.HasLinkRegister() {
 		row.RA = abi.PC
 		// Past a call that never returns lies the next function, which returns with SP as it found it.
-		if m.callSP.Kind != unknown && sp == m.callSP.Plus(int64(abi.WordSize)) {
+		if m.callSP.Kind != unknown && sp == m.callSP.Plus(int64(abi.WordSize)) || !m.alignsWith(sp) {
 			return false
 		}
 	}

@@ -25,6 +25,9 @@ type ISA struct {
 	// BeforeStub prepares a machine for a PLT entry, given the address of the GOT.
 	BeforeStub func(m *Machine, got uint64)
 
+	// References finds the function starts that code, which lies at base, refers to.
+	References func(code []byte, base uint64) map[uint64]Reference
+
 	Trampolines []Trampoline
 	// ExitCalls are the ways to make the exit system call, where clone has no tables.
 	ExitCalls []string
@@ -33,6 +36,16 @@ type ISA struct {
 	FromPush  func(c *Code, ra uint64) (Frame, bool)
 	GuessMode func(c *Code, addr uint64) uint64
 }
+
+// A Reference is how code refers to an address.
+type Reference uint8
+
+// The references, from the weakest sign of a function's start.
+const (
+	Unreferenced Reference = iota
+	Named                  // as a pointer, which may also be to a label
+	Called
+)
 
 // FromPush is FromEntry for the call before ra, in code whose functions' bounds are unknown.
 func (c *Code) FromPush(ra uint64) (Frame, bool) {

@@ -24,6 +24,13 @@ type Code struct {
 	Read func(addr uint64) []byte
 	// IsStub, if set, reports whether an address is in the PLT.
 	IsStub func(addr uint64) bool
+	// Memo holds what Remember keeps.
+	Memo *sync.Map
+
+	// See JudgingCalls.
+	layout          Layout
+	depth           int // how many calls deep callees are still read
+	checksAlignment bool
 }
 
 // A Value is what a register or a stack slot holds, in terms of the registers where stepping began.
@@ -99,6 +106,7 @@ type Effect struct {
 	Size      uint64
 	Target    uint64 // for FlowNext, an address that the instruction computed, if any
 	Dest      Value
+	Pops      int64  // for FlowReturn, the bytes of arguments that it also takes off the stack
 	FirstCase uint64 // for FlowJumpIndirect, the first case of a switch whose table follows it
 }
 
@@ -115,7 +123,7 @@ type Machine struct {
 	Regs   [32]Value // by DWARF number
 	stores [maxStores]store
 	stored int
-	callSP Value // SP at the last call that was passed
+	callSP Value // SP at the last call that was passed with no proof that it returns
 
 	Assumed uint8 // the condition that holds on this path, or Always
 	ITState uint8 // the conditions of the next instructions, where one instruction sets them for several

@@ -31,19 +31,36 @@ func search(first Machine, end uint64, before func(*Machine) verdict, after func
 			return true
 		}
 		if len(s.now) == 0 {
-			s.now, s.pastCall = s.pastCall, s.now
+			s.passCalls()
 		}
 	}
 	return false
 }
 
+// passCalls resumes the paths that wait at a call.
+func (s *searcher) passCalls() {
+	for i := range s.atCall {
+		if w := &s.atCall[i]; w.passCall(w.call) {
+			s.now = append(s.now, w.Machine)
+		}
+	}
+	s.atCall = s.atCall[:0]
+}
+
+// A waiting path has its PC at the return address of a call.
+type waiting struct {
+	Machine
+	call Transfer
+}
+
 type searcher struct {
-	end           uint64
-	before        func(*Machine) verdict
-	after         func(*Machine, Effect) verdict
-	seen          map[uint64]Value // SP at each instruction visited
-	current       Machine
-	now, pastCall []Machine
+	end     uint64
+	before  func(*Machine) verdict
+	after   func(*Machine, Effect) verdict
+	seen    map[uint64]Value // SP at each instruction visited
+	current Machine
+	now     []Machine
+	atCall  []waiting
 }
 
 // searchers are reused because a machine takes over a kilobyte, and most searches are a few steps long.
@@ -53,7 +70,7 @@ func (s *searcher) retire() {
 	const quickToClear = 128
 	if len(s.seen) <= quickToClear {
 		clear(s.seen)
-		s.before, s.after, s.now, s.pastCall = nil, nil, s.now[:0], s.pastCall[:0]
+		s.before, s.after, s.now, s.atCall = nil, nil, s.now[:0], s.atCall[:0]
 		searchers.Put(s)
 	}
 }
@@ -102,17 +119,17 @@ func (s *searcher) follow(m *Machine) bool {
 			m.PC, m.Assumed = e.FirstCase, Always
 			continue
 		case FlowCall, FlowCallIndirect:
-			m.forget()
-			m.callSP, m.Assumed = *sp, Always
+			call, _ := m.transfer(e)
+			m.PC += e.Size
+			if m.PC&^m.ABI.ModeBit != s.end {
+				s.atCall = append(s.atCall, waiting{*m, call})
+			}
+			return false
 		default:
 			return false
 		}
 		m.PC += e.Size
 		if m.PC&^m.ABI.ModeBit == s.end {
-			return false
-		}
-		if e.Flow == FlowCall || e.Flow == FlowCallIndirect {
-			s.pastCall = append(s.pastCall, *m)
 			return false
 		}
 	}

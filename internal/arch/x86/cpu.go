@@ -17,6 +17,8 @@ var AMD64 = cpu.CPU{
 	ISA: insn.ISA{
 		Step: step, Length: length, CallSizes: callSizes,
 		Trampolines: amd64Trampolines,
+		References:  references,
+		ExitCalls:   []string{"\x89\xc7\x31\xc0\xb0\x3c\x0f\x05"}, // musl's "mov %eax, %edi; xor %eax, %eax; mov $60, %al; syscall"
 	},
 	Tables:      cpu.Tables{RealignsStack: true, RedZoneCFA: true},
 	Chains:      chains,
@@ -35,11 +37,15 @@ var I386 = cpu.CPU{
 		Step: step, Length: length, CallSizes: callSizes,
 		Trampolines: i386Trampolines,
 		BeforeStub:  pointAtGOT,
+		References:  references,
+		ExitCalls:   []string{"\x89\xc3\x31\xc0\x40\xcd\x80"}, // musl's "mov %eax, %ebx; xor %eax, %eax; inc %eax; int $0x80"
 	},
 	Tables:      cpu.Tables{RealignsStack: true},
 	Chains:      chains,
 	Relocations: cpu.Relocations{Relative: uint64(elf.R_386_RELATIVE), Ifunc: uint64(elf.R_386_IRELATIVE)},
 	Scan:        cpu.Scanning{Align: 4},
+
+	PushesArguments: true,
 }
 
 var chains = cpu.Chains{

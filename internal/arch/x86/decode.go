@@ -52,7 +52,7 @@ func (m decoder) execute(code []byte) insn.Effect {
 	if size := vzeroSize(code); size != 0 {
 		return insn.Effect{Size: size}
 	}
-	in, err := x86asm.Decode(code[:min(len(code), 15)], 8*m.ABI.WordSize)
+	in, err := x86asm.Decode(withoutADX(code[:min(len(code), 15)]), 8*m.ABI.WordSize)
 	if err != nil || in.Op == 0 {
 		return insn.Effect{Flow: insn.FlowDead, Size: 1}
 	}
@@ -111,6 +111,9 @@ func (m decoder) execute(code []byte) insn.Effect {
 	case x86asm.LEA:
 		mem, _ := b.(x86asm.Mem)
 		v := m.address(mem, after)
+		if reg, _ := m.register(a); word == 4 && reg != frame.NoReg && mem.Base == a && mem.Index == 0 && mem.Disp == 0 {
+			e.Flow = insn.FlowPadding // as the GNU assembler pads
+		}
 		write(a, v)
 		if v.Kind == insn.Constant {
 			e.Target = uint64(v.Add)
@@ -141,6 +144,7 @@ func (m decoder) execute(code []byte) insn.Effect {
 		}
 	case x86asm.RET:
 		e.Flow, e.Dest = insn.FlowReturn, pop()
+		e.Pops = read(a).Add
 	case x86asm.NOP:
 		e.Flow = insn.FlowPadding
 	case x86asm.UD1, x86asm.UD2, x86asm.HLT, x86asm.LRET, x86asm.LJMP, x86asm.ENTER, x86asm.PUSHAD, x86asm.POPAD:
@@ -158,6 +162,24 @@ func (m decoder) execute(code []byte) insn.Effect {
 		}
 	}
 	return e
+}
+
+// withoutADX turns adcx and adox, which the decoder lacks, into crc32, which has the same operands.
+func withoutADX(code []byte) []byte {
+	if len(code) < 5 || code[0] != 0x66 && code[0] != 0xf3 {
+		return code
+	}
+	opcode := 1
+	if code[1]&0xf0 == 0x40 { // REX
+		opcode = 2
+	}
+	if !bytes.HasPrefix(code[opcode:], []byte("\x0f\x38\xf6")) {
+		return code
+	}
+	code = bytes.Clone(code)
+	code[0] = 0xf2
+	code[opcode+2] = 0xf1
+	return code
 }
 
 // vzeroSize recognises vzeroupper and vzeroall. The decoder takes the byte after them, mostly a pop or a return, for an operand.

@@ -50,6 +50,30 @@ func (p *Place) FunctionEntry() (entry, end uint64, ok bool) {
 	return 0, 0, false
 }
 
+type labelKey uint64
+
+// beforeLabel returns the start of the function that a label is in: the earliest symbol whose code runs on to it.
+func (p *Place) beforeLabel(label object.Function) uint64 {
+	return insn.Remember(&p.Code, labelKey(label.Start|p.Mode()), func() uint64 {
+		start, f := label.Start, label
+		for i := 0; i < maxLabels && f.Label; i++ {
+			adjacent := f.Start == start
+			previous, ok := p.Function(f.Start - 1)
+			if !ok || previous.Sized {
+				break
+			}
+			f = previous
+			// Past labels that do not lead here, one that does may be another function with a tail call.
+			if adjacent || !f.Label {
+				if built, _ := p.CodeToProve().FromEntry(f.Start|p.Mode(), label.End, start|p.Mode()); built.Reached {
+					start = f.Start
+				}
+			}
+		}
+		return start
+	})
+}
+
 // pastLabels returns where the labels that follow an address end.
 func (p *Place) pastLabels(addr uint64) uint64 {
 	for range maxLabels {
@@ -73,7 +97,7 @@ func (p *Place) isEntry(f *object.Function) bool {
 		query.End = f.End
 	}
 	var row dwarfunwind.Row
-	if p.Code.Forward(query, &row) {
+	if p.CodeToProve().Forward(query, &row) {
 		return isEmptyFrame(&row, p.CPU.ABI)
 	}
 	return !f.Label

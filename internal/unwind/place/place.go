@@ -90,6 +90,9 @@ type Range struct {
 // Range returns the function that holds the place.
 func (p *Place) Range() (Range, bool) {
 	f, ok := p.Function(p.Addr)
+	if f.Label && !f.Sized {
+		f.Start = p.beforeLabel(f)
+	}
 	return Range{p.Binary, f.Start | p.Mode(), f.End}, ok
 }
 

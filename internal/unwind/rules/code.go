@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"math"
+
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
@@ -9,42 +11,50 @@ import (
 
 const sourceCode = "instructions"
 
-// FromCode describes a place by its instructions alone, or returns nil. guess also allows frames that are only likely.
-func FromCode(p *place.Place, guess bool) *Description {
+// FromCode describes a place by its instructions alone, or returns nil.
+func FromCode(p *place.Place) *Description {
 	d := &Description{abi: p.CPU.ABI}
-	if !d.fromCode(p, guess) {
+	if !d.fromCode(p) {
 		return nil
 	}
 	return d
 }
 
 // fromCode proves the frame of code that has no tables from its instructions.
-//
-// In regular code, any frame that stepping can prove is accepted. Where
-// instructions cannot be told from data or from the next function as surely, a
-// caller's frame is accepted only if it has a frame pointer, or as a guess.
-func (d *Description) fromCode(p *place.Place, guess bool) bool {
-	anyFrame := guess || p.Kind == place.Exact || p.CPU.RegularCode
-	returns := p.Code.Forward(insn.Query{PC: p.PC, AfterCall: p.Kind == place.Return, End: p.FunctionEnd()}, &d.Row)
-	proved := returns && (anyFrame || d.Row.CFA.Reg == d.abi.FP)
+func (d *Description) fromCode(p *place.Place) bool {
+	code := p.CodeToProve()
+	proved := code.Forward(insn.Query{PC: p.PC, AfterCall: p.Kind == place.Return, End: p.FunctionEnd()}, &d.Row)
 	// A prologue that keeps SP in a scratch register, as APCS does, is clearer from its start.
 	if scratch := d.abi.Preserved>>d.Row.CFA.Reg&1 == 0; !proved || scratch {
-		built, ok := frameFromEntry(p, !proved)
-		if ok && (anyFrame || built.Layout != nil) {
+		if built, ok := frameFromEntry(p, code, !proved); ok {
 			d.Row = built.Row
 			proved = true
 		}
 	}
-	// An epilogue need not use the frame pointer that the prologue set up.
-	if !proved && returns && d.Row.Reg(d.abi.FP) == atCFA(int32(-2*d.abi.WordSize)) {
-		d.Marks |= NeedsRecord
-		proved = true
+	if !proved || d.isDisputed(p, code) {
+		return false
 	}
-	if proved {
-		d.Source = sourceCode
-		d.Marks |= Inferred
+	d.Source = sourceCode
+	d.Marks |= Inferred
+	return true
+}
+
+// isDisputed reports whether the way from the function's entry gives another frame. A compiler may know
+// that a call does not return though its callee can. A path past that ends in an empty frame if
+// it ran into the next function, and with any size if the call's arguments are still on the stack.
+func (d *Description) isDisputed(p *place.Place, code *insn.Code) bool {
+	if p.CPU.RegularCode || !p.CPU.PushesArguments && !isEmpty(d.Row.CFA, d.abi) {
+		return false
 	}
-	return proved
+	if p.Kind == place.Exact && code.Forward(insn.Query{PC: p.PC, End: p.FunctionEnd(), NoCalls: true}, &d.fresh) {
+		return false
+	}
+	built, ok := frameFromEntry(p, code, true)
+	return ok && contradicts(&built.Row, &d.Row)
+}
+
+func isEmpty(cfa dwarfunwind.Loc, abi *frame.ABI) bool {
+	return cfa.Reg == abi.SP && cfa.Offset == int32(abi.WordSize)
 }
 
 func atCFA(offset int32) dwarfunwind.Loc {
@@ -52,23 +62,48 @@ func atCFA(offset int32) dwarfunwind.Loc {
 }
 
 // frameFromEntry steps to a place from the start of its function. lastResort also allows the ways that do not get there.
-func frameFromEntry(p *place.Place, lastResort bool) (insn.Frame, bool) {
+func frameFromEntry(p *place.Place, code *insn.Code, lastResort bool) (insn.Frame, bool) {
 	entry, end, ok := p.FunctionEntry()
+	if !ok && lastResort {
+		return frameWithoutSymbol(p, code)
+	}
 	if !ok {
-		if lastResort && p.Kind == place.Return {
-			return p.Code.FromPush(p.PC)
-		}
 		return insn.Frame{}, false
 	}
-	built, ok := p.Code.FromEntry(entry, end, p.Instruction())
+	built, ok := code.FromEntry(entry, end, p.Instruction())
 	if !ok && p.Kind == place.Return {
 		// Only a switch leads here. A call is past the prologue, if that builds a frame record.
-		built, ok = p.Code.Prologue(entry, end)
+		built, ok = code.Prologue(entry, end)
 	}
 	if !ok && lastResort && p.CPU.RegularCode {
-		built, ok = p.Code.AtSwitch(entry, end)
+		built, ok = code.AtSwitch(entry, end)
 	}
 	return built, ok
+}
+
+// frameWithoutSymbol steps to a place from what must be the start of its function.
+func frameWithoutSymbol(p *place.Place, code *insn.Code) (insn.Frame, bool) {
+	entry, how := p.StrippedEntry()
+	if how != insn.Unreferenced {
+		built, ok := code.FromEntry(entry, math.MaxUint64, p.Instruction())
+		return built, ok && startedRight(p, how, built.Row.CFA)
+	}
+	if p.Kind == place.Return {
+		return code.FromPush(p.PC)
+	}
+	return insn.Frame{}, false
+}
+
+// startedRight checks the frame that was built from a likely start. From a label or a chance number, no prologue is passed.
+func startedRight(p *place.Place, how insn.Reference, cfa dwarfunwind.Loc) bool {
+	word := int32(p.CPU.ABI.WordSize)
+	switch {
+	case cfa.Reg != p.CPU.ABI.SP:
+		return true
+	case p.Kind == place.Return:
+		return cfa.Offset > 0 && cfa.Offset%insn.CallAlignment == 0
+	}
+	return cfa.Offset > word || cfa.Offset == word && how == insn.Called
 }
 
 // fromStub recognises signal trampolines and PLT stubs, which often have no tables.

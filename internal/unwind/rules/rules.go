@@ -20,10 +20,9 @@ const (
 
 // The marks on a dwarfunwind.Rule, each of which takes its frame out of the hot loop.
 const (
-	Root        = 1 << iota // main, or a thread's entry in libc
-	Inferred                // from instructions: the caller's call must be able to lead here
-	NeedsRecord             // the frame pointer must be seen to point at the frame's record
-	ByChain                 // JIT code: follow the frame pointer
+	Root     = 1 << iota // main, or a thread's entry in libc
+	Inferred             // from instructions: the caller's call must be able to lead here
+	ByChain              // JIT code: follow the frame pointer
 )
 
 // A Description is how to unwind from a site, and where that came from.
@@ -122,7 +121,7 @@ func (d *Description) choose(p *place.Place, infer bool) frame.End {
 		return d.checkTable(p, infer)
 	case !p.CPU.StubsBeforeTables && d.fromStub(p):
 		return d.acceptStub(p, infer)
-	case infer && d.fromCode(p, false):
+	case infer && d.fromCode(p):
 		return frame.Continue
 	}
 	return d.giveUp()

@@ -8,7 +8,6 @@ package scan
 import (
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
-	"github.com/perfunwind/perfunwind/internal/unwind/place"
 	"github.com/perfunwind/perfunwind/internal/unwind/reach"
 	"github.com/perfunwind/perfunwind/internal/unwind/rules"
 	"github.com/perfunwind/perfunwind/internal/unwind/sample"
@@ -30,12 +29,11 @@ type Scanner struct {
 	rows    *sites.Rows
 	calls   *reach.Checker
 	shapes  *shape.Shapes
-	likely  map[uint32]*dwarfunwind.Rule
 }
 
 // New returns a scanner for the samples that a locator is used for.
 func New(table *sites.Table, locator *sites.Locator, rows *sites.Rows, calls *reach.Checker, shapes *shape.Shapes) *Scanner {
-	return &Scanner{table, locator, rows, calls, shapes, map[uint32]*dwarfunwind.Rule{}}
+	return &Scanner{table, locator, rows, calls, shapes}
 }
 
 // A Guess is a likely caller.
@@ -56,33 +54,9 @@ const (
 
 // Caller guesses the caller of the frame at a site.
 func (sc *Scanner) Caller(s *sample.Sample, e *dwarfunwind.Entry, core frame.Core) (Guess, bool) {
-	caller := core
-	if sc.likelyRule(e).Step(&caller, &s.Copy) == frame.Continue {
-		if above := sc.locator.Return(caller.PC); above != nil && sc.calls.FollowsCall(above) {
-			return Guess{Core: caller}, true
-		}
-	}
 	search := search{Scanner: sc, sample: s, site: e.ID, core: core}
 	search.run()
 	return search.best, search.best.support != refuted
-}
-
-// likelyRule returns a site's rule or, if it has none, the one that its instructions suggest.
-func (sc *Scanner) likelyRule(e *dwarfunwind.Entry) *dwarfunwind.Rule {
-	if e.Rule.End() != frame.NoUnwindInfo || e.Rule.NeedsRow() {
-		return &e.Rule
-	}
-	rule := sc.likely[e.ID]
-	if rule == nil {
-		rule = &e.Rule
-		sc.table.At(e.ID).Inspect(func(p *place.Place) {
-			if d := rules.FromCode(p, true); d != nil {
-				rule = new(d.Rule())
-			}
-		})
-		sc.likely[e.ID] = rule
-	}
-	return rule
 }
 
 // A search looks for the caller of one frame.
@@ -176,7 +150,7 @@ func (s *search) fit(e *dwarfunwind.Entry, caller frame.Core) (best Guess) {
 func (s *search) leadsOn(e *dwarfunwind.Entry, core frame.Core) support {
 	stack := &s.sample.Copy
 	for range lookahead {
-		rule := s.likelyRule(e)
+		rule := &e.Rule
 		switch {
 		case rule.End() == frame.Root || rule.Marks&rules.Root != 0 && rule.End() != frame.Continue || rule.Signal():
 			return borneOut

@@ -38,7 +38,7 @@ func (st *Stepper) rowFromCode(id uint32) *dwarfunwind.Row {
 		return row
 	}
 	st.Table.At(id).Inspect(func(p *place.Place) {
-		if d := rules.FromCode(p, false); d != nil {
+		if d := rules.FromCode(p); d != nil {
 			row = &d.Row
 		}
 	})

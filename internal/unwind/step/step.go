@@ -171,22 +171,9 @@ func (w *walk) step(e *dwarfunwind.Entry, arrived arrival) frame.End {
 			return frame.Continue
 		}
 		return end
-	case rule.Marks&rules.NeedsRecord != 0:
-		return w.stepIfRecord(rule)
 	default:
 		return rule.Step(&w.core, &w.sample.Copy)
 	}
-}
-
-// stepIfRecord takes a step if the frame pointer points just below the return address that it finds.
-func (w *walk) stepIfRecord(rule *dwarfunwind.Rule) frame.End {
-	caller := w.core
-	end := rule.Step(&caller, &w.sample.Copy)
-	if end == frame.Continue && w.core.FP != caller.SP-2*uint64(w.sample.Copy.WordSize) {
-		return frame.NoUnwindInfo
-	}
-	w.core = caller
-	return end
 }
 
 // stepByChain follows the frame pointer through JIT code.

@@ -1,0 +1,79 @@
+package place
+
+import (
+	"regexp"
+	"sync"
+
+	"github.com/perfunwind/perfunwind/internal/arch/insn"
+	"github.com/perfunwind/perfunwind/internal/binary/object"
+)
+
+// CodeToProve returns the place's code, to be stepped through where no table bears the result out.
+func (p *Place) CodeToProve() *insn.Code {
+	if p.CPU.ABI.HasLinkRegister() {
+		return &p.Code
+	}
+	return p.Code.JudgingCalls(layout{p.Binary})
+}
+
+// layout implements insn.Layout.
+type layout struct{ *object.Binary }
+
+func (l layout) EndsFunction(ra, next uint64) bool {
+	if f, _ := l.Function(ra - 1); f.Sized {
+		return f.End <= next
+	}
+	if f, ok := l.Function(next); ok {
+		return f.Start == next && !f.Label
+	}
+	return referencesNear(l.Binary, next)[next] != insn.Unreferenced
+}
+
+// noReturn matches what the C library, the C++ runtime and Rust's declare never to return.
+var noReturn = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(abort|_?exit|_Exit|quick_exit|(pthread|thrd)_exit|v?errx?|_*(sig)?longjmp(_chk)?|__libc_start_main|` +
+		`__(assert|assert_perror|stack_chk|chk|fortify)_fail|_Unwind_Resume|__cxa_(throw\w*|rethrow|bad_\w+|call_\w+)|` +
+		`_ZSt9terminatev|_ZSt\d+__(throw_|glibcxx_assert_fail)\w+|_ZN4core9panicking.*)(@|$)`)
+})
+
+func (l layout) NeverReturns(t insn.Transfer) bool {
+	slot := t.Target
+	if stub, ok := l.Stub(t.Target); ok {
+		slot = stub.Slot
+	}
+	if slot == 0 {
+		return false
+	}
+	name, _ := l.Import(slot)
+	return noReturn().Match(name)
+}
+
+type segmentKey uint64
+
+// referencesNear returns the functions that are referred to in the segment that holds an address.
+func referencesNear(b *object.Binary, addr uint64) map[uint64]insn.Reference {
+	segment := b.File.Load(addr)
+	if segment == nil || b.Code.ISA.References == nil {
+		return nil
+	}
+	return insn.Remember(&b.Code, segmentKey(segment.Vaddr), func() map[uint64]insn.Reference {
+		return b.Code.ISA.References(b.File.From(segment.Vaddr), segment.Vaddr)
+	})
+}
+
+// StrippedEntry returns the nearest function start before a place that has no symbol, going by what other code
+// refers to. The place may be in a later function, so there must also be a way from there to it.
+func (p *Place) StrippedEntry() (entry uint64, how insn.Reference) {
+	const farthest = 64 << 10
+	if _, named := p.Function(p.Addr); named {
+		return 0, insn.Unreferenced
+	}
+	references := referencesNear(p.Binary, p.Addr)
+	for back := uint64(0); back < farthest && len(references) > 0; back++ {
+		start := p.Addr - back
+		if how := references[start]; how != insn.Unreferenced && p.isEntry(&object.Function{Start: start}) {
+			return start, how
+		}
+	}
+	return 0, insn.Unreferenced
+}
