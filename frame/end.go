@@ -23,6 +23,7 @@ const (
 	DepthLimit         // the stack has more frames than we walk
 	BadSample          // the sample's record is damaged
 	OtherArch          // the task's architecture is not one that we unwind
+	Converted          // perf unwound the stack itself, and stopped
 	NumEnds
 )
 
@@ -45,6 +46,7 @@ var endNames = [NumEnds]string{
 	DepthLimit:     "too many frames",
 	BadSample:      "damaged sample",
 	OtherArch:      "unsupported architecture",
+	Converted:      "perf's unwinding stopped",
 }
 
 // String returns the reason as it reads in an "[incomplete: REASON]" frame.

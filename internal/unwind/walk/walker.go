@@ -145,7 +145,7 @@ func (w *Walker) withoutCopy(s *Sample, chains *perfdata.Chains) frame.End {
 	event, inKernel := s.Input.Record.Event, s.Mode == perfdata.Kernel
 	hasLeaf := !inKernel && event.Has(perfdata.SampleIP)
 	switch {
-	case event.LBRStacks:
+	case event.LBRStacks && (!inKernel || chains.User.Len() > 0):
 		return w.chains.Branches(s, chains.User, &w.list)
 	case chains.User.Len() > 0:
 		return w.explainChain(w.chains.Recorded(s, *chains, &w.list))
