@@ -28,13 +28,26 @@ func (c *Code) FromEntry(entry, end, pc uint64) (Frame, bool) {
 	first := c.Start(entry)
 	first.callSP = first.Regs[first.ABI.SP].Plus(int64(first.ABI.WordSize)) // the caller's
 	search(first, end, func(m *Machine) verdict {
-		if m.PC != pc {
+		if !m.isAt(pc) {
 			return goOn
 		}
 		ok = m.built(&f)
 		return found
 	}, within(entry, end))
 	return f, ok
+}
+
+// isAt reports whether the machine is about to execute the instruction at pc. Read backwards, a call's
+// prefixes cannot be told from the end of the instruction before, so pc may be just past them.
+func (m *Machine) isAt(pc uint64) bool {
+	const mostPrefixes = 2
+	if m.PC == pc || pc-m.PC > mostPrefixes || !m.Code.VariesInLength() {
+		return m.PC == pc
+	}
+	trial := m.Code.borrow(m.PC)
+	defer machines.Put(trial)
+	e := trial.Step()
+	return e.Flow == FlowCallIndirect && pc < m.PC+e.Size
 }
 
 // Prologue steps from a function's first instruction until it has built a frame record.

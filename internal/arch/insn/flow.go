@@ -14,7 +14,7 @@ func (c *Code) Avoids(entry, pc uint64) bool {
 		if seen[m.PC] {
 			continue
 		}
-		if m.PC&^m.ABI.ModeBit == pc&^m.ABI.ModeBit || len(seen) == maxSteps {
+		if m.isAt(pc&^m.ABI.ModeBit|m.PC&m.ABI.ModeBit) || len(seen) == maxSteps {
 			return false
 		}
 		seen[m.PC] = true

@@ -131,7 +131,7 @@ func (m *Machine) returned(ra Value, row *dwarfunwind.Row) bool {
 		row.CFA = dwarfunwind.Loc{How: dwarfunwind.IsReg, Reg: sp.reg, Offset: int32(sp.Add)}
 	case sp.Kind == inSlot && sp.Add == 0:
 		row.CFA = dwarfunwind.Loc{How: dwarfunwind.AtReg, Reg: sp.reg, Offset: sp.slot}
-	case sp.Kind == inSlot && sp.Add > 0 && sp.reg == abi.FP:
+	case sp.Kind == inSlot && sp.Add > 0 && (sp.reg == abi.FP || sp.reg == abi.SP && sp.slot >= 0):
 		// Assembly that aligns its frame reloads SP, and then pops the rest.
 		top = int32(sp.Add)
 		row.CFA = dwarfunwind.Loc{How: dwarfunwind.AtReg, Reg: sp.reg, Offset: sp.slot}
