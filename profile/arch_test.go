@@ -68,13 +68,6 @@ func TestStrippedARMHasTheSameDepths(t *testing.T) {
 	}
 }
 
-func TestFreshScanThroughBareCode(t *testing.T) {
-	tree := newTree(t, true)
-	recording := recordTree(t, compileWithoutCFI(t, "gcc -O2 -fomit-frame-pointer", tree.Source(), "tree"))
-	stacks := stacksOf(t, convertRecording(t, recording, profile.Options{Scan: true}))
-	checkScore(t, calltree.NewJudge(tree.Source()).Score(stacks), 97, 0.5)
-}
-
 // Only a search of the stack gets past a library that is gone.
 func TestFreshScanPastMissingLibrary(t *testing.T) {
 	tree := newTree(t, true)

@@ -53,6 +53,9 @@ func (m decoder) execute(code []byte) insn.Effect {
 		return insn.Effect{Size: size}
 	}
 	in, err := x86asm.Decode(withoutADX(code[:min(len(code), 15)]), 8*m.ABI.WordSize)
+	if (err != nil || in.Op == 0) && len(code) > 1 && isFiller(code[0]) {
+		return insn.Effect{Size: 1}
+	}
 	if err != nil || in.Op == 0 {
 		return insn.Effect{Flow: insn.FlowDead, Size: 1}
 	}
@@ -163,6 +166,9 @@ func (m decoder) execute(code []byte) insn.Effect {
 	}
 	return e
 }
+
+// isFiller reports whether a prefix is one that assembly pads with, in places where the decoder refuses it.
+func isFiller(prefix byte) bool { return prefix == 0x2e || prefix == 0x3e || prefix == 0x67 }
 
 // withoutADX turns adcx and adox, which the decoder lacks, into crc32, which has the same operands.
 func withoutADX(code []byte) []byte {

@@ -49,7 +49,12 @@ func describe(t *testing.T, path string, opts profile.Options) (inspect.Report, 
 
 func trace(t *testing.T, path string, number int64) (inspect.Sample, string) {
 	t.Helper()
-	report, err := profile.InspectSample(t.Context(), profile.Options{SymFS: root}, path, number)
+	return traceWith(t, profile.Options{SymFS: root}, path, number)
+}
+
+func traceWith(t *testing.T, opts profile.Options, path string, number int64) (inspect.Sample, string) {
+	t.Helper()
+	report, err := profile.InspectSample(t.Context(), opts, path, number)
 	return decode[inspect.Sample](t, report, err)
 }
 
@@ -78,9 +83,10 @@ func TestMissingBinary(t *testing.T) {
 }
 
 func TestEndingLeadsToItsSample(t *testing.T) {
-	r, _ := describe(t, bare, profile.Options{SymFS: root})
+	tablesOnly := profile.Options{SymFS: root, Unwind: profile.UnwindDWARF}
+	r, _ := describe(t, bare, tablesOnly)
 	e := r.Endings[0]
-	if s, text := trace(t, bare, e.Example); e.Reason != "no unwind information" || s.End != e.Reason ||
+	if s, text := traceWith(t, tablesOnly, bare, e.Example); e.Reason != "no unwind information" || s.End != e.Reason ||
 		!strings.HasPrefix(s.Frames[len(s.Frames)-1].Function, "bare+") {
 		t.Errorf("%+v leads to:\n%s", e, text)
 	}

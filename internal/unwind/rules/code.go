@@ -23,13 +23,18 @@ func FromCode(p *place.Place) *Description {
 // fromCode proves the frame of code that has no tables from its instructions.
 func (d *Description) fromCode(p *place.Place) bool {
 	code := p.CodeToProve()
-	proved := code.Forward(insn.Query{PC: p.PC, AfterCall: p.Kind == place.Return, End: p.FunctionEnd()}, &d.Row)
+	query := insn.Query{PC: p.PC, AfterCall: p.Kind == place.Return, End: p.FunctionEnd()}
+	proved := code.Forward(query, &d.Row)
 	// A prologue that keeps SP in a scratch register, as APCS does, is clearer from its start.
 	if scratch := d.abi.Preserved>>d.Row.CFA.Reg&1 == 0; !proved || scratch {
 		if built, ok := frameFromEntry(p, code, !proved); ok {
 			d.Row = built.Row
 			proved = true
 		}
+	}
+	if !proved && !p.CPU.RegularCode && query.End != 0 {
+		entry, _, ok := p.FunctionEntry()
+		proved = ok && code.ToSwitch(entry, query, &d.Row)
 	}
 	if !proved || d.isDisputed(p, code) {
 		return false

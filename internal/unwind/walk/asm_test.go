@@ -177,6 +177,7 @@ type program struct {
 	target
 	symbols   map[string]uint64
 	recording *fakeperf.Recording
+	path      string
 }
 
 const stackBase = 0x7000_0000
@@ -200,7 +201,7 @@ func (target target) assemble(t *testing.T, code string) *program {
 		t.Fatal(err)
 	}
 	event := fakeperf.Event{Name: "cycles", SampleType: fakeperf.Basic | fakeperf.RegsUser | fakeperf.StackUser, UserRegs: target.regs}
-	p := &program{target, map[string]uint64{}, fakeperf.New(event)}
+	p := &program{target, map[string]uint64{}, fakeperf.New(event), path}
 	p.recording.Machine = target.machine
 	for _, s := range symbols {
 		p.symbols[s.Name] = s.Value &^ target.thumb
