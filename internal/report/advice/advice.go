@@ -54,6 +54,7 @@ type Conversion struct {
 	ServerErr    error // what went wrong with debuginfod
 
 	Method   walk.Method
+	Scanned  bool
 	Stitched bool
 	Named    bool // its frames were to get names
 }
@@ -69,13 +70,14 @@ func Assess(c *Conversion) *Report {
 	}
 	for _, use := range c.Usage {
 		if use.Module.Path == walk.MissingCaller {
-			r.Frames = append(r.Frames, problem(use.Samples, "record with --call-graph dwarf",
+			r.Frames = append(r.Frames, problem(use.Samples, skippedRemedy(c),
 				"the frame-pointer chain skipped a caller that could not be restored"))
 		}
 	}
 	for _, use := range c.Usage {
 		r.module(use, c.Named, ended)
 	}
+	r.plainPython(c)
 	slices.SortStableFunc(r.Frames, worstFirst)
 	if r.Samples == 0 && c.Profile.Stacks.Len() == 0 {
 		r.Recording = append(r.Recording, Problem{What: "the recording has no samples", Remedy: "record for longer, or with a higher -F"})

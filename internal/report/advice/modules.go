@@ -19,7 +19,7 @@ func (r *Report) module(use symbolize.Usage, named bool, ended map[string]bool) 
 	for _, note := range notes {
 		switch note.Trouble {
 		case find.Unverified:
-			r.Frames = append(r.Frames, problem(use.Samples, "record with --buildid-mmap",
+			r.Frames = append(r.Frames, problem(use.Samples, unverifiedRemedy(m),
 				"unverified: neither a build id nor the samples show that %s is the file that ran", note.Detail))
 		case find.Damaged:
 			r.Frames = append(r.Frames, problem(use.Samples, "", "%s: %s", m.Path, note.Detail))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/aggregate/tally"
+	"github.com/perfunwind/perfunwind/internal/arch"
 	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/pipeline"
@@ -52,6 +53,10 @@ func remedy(c *Conversion, end frame.End, m *module.Module) string {
 	if c.Stitched {
 		orStitch = ""
 	}
+	orScan := ", or guess with --scan"
+	if c.Scanned {
+		orScan = ""
+	}
 	switch {
 	case end == frame.CopyFull && size < largestCopy-1024:
 		return fmt.Sprintf("record with --call-graph dwarf,%d%s", min(max(4*size, 8192), largestCopy), orStitch)
@@ -64,24 +69,31 @@ func remedy(c *Conversion, end frame.End, m *module.Module) string {
 	case end == frame.NoUnwindInfo && c.Method == walk.Tables:
 		return "leave out --unwind dwarf, so that frame pointers and instructions are used too"
 	case end == frame.NoUnwindInfo && m != nil && m.Binary() != nil && m.Binary().DebugFile() == nil && m.IsSystem():
-		return "install its debug package, which may have .debug_frame, or guess with --scan"
+		return "install its debug package, which may have .debug_frame" + orScan
+	case end == frame.NoUnwindInfo:
+		return "build it with -fasynchronous-unwind-tables" + orScan
+	case end == frame.Unmapped && slices.ContainsFunc(c.Recordings, func(r tally.Recording) bool { return r.ListedAtEnd }):
+		return "perf listed mappings only when it ended: stop it while the program runs, or leave out --overwrite and --tail-synthesize"
 	case end == frame.NoFramePointer && m != nil && m.IsJIT():
 		return chainRemedy(m)
 	case end == frame.JavaNoChain && size == 0:
 		return remedies[end] + "; where nothing shows that it has that, convert while it runs or record with --call-graph dwarf"
+	case end == frame.NoFramePointer && size == 0 && m != nil && m.Binary() != nil && arch.Of(m.Binary().Arch).LRInChain:
+		return "record with --call-graph dwarf: this kernel loses its way in GCC's leaf functions, even with frame pointers"
 	case end == frame.NoFramePointer && size == 0:
 		return "build it with -fno-omit-frame-pointer, or record with --call-graph dwarf"
 	case end == frame.NoCallGraph && c.Method == walk.Tables && size == 0:
 		return "--unwind dwarf needs a recording made with --call-graph dwarf"
+	case end == frame.NoCallGraph && size > 0:
+		return "only some events have a call graph: give each the term call-graph=dwarf"
 	}
 	return remedies[end]
 }
 
 var remedies = [frame.NumEnds]string{
-	frame.CopyShort: "a larger copy will not help: the kernel met a page that was not in memory, " +
+	frame.CopyShort: "a larger copy will not help, but --call-graph fp may: the kernel met a page that was not in memory, " +
 		"as in a large untouched buffer or during exec and exit",
-	frame.ChainLimit:     "raise the limit: sysctl kernel.perf_event_max_stack=1024",
-	frame.NoUnwindInfo:   "build it with -fasynchronous-unwind-tables, or guess with --scan",
+	frame.ChainLimit:     "record with --call-graph dwarf,65528, or raise the sysctl kernel.perf_event_max_stack",
 	frame.NoFramePointer: "build it with -fno-omit-frame-pointer",
 	frame.GoSystemStack:  "the goroutine's stack is elsewhere: --call-graph fp crosses to it, except from stack growth",
 	frame.JavaNoChain:    "run java with -XX:+PreserveFramePointer",
@@ -120,6 +132,17 @@ func missingRemedy(m *module.Module) string {
 	return withRejected(m, "give the recorded file with --symfs, --debug-dir or --buildid-dir")
 }
 
+// unverifiedRemedy says how to show that a module's file is the one that ran.
+func unverifiedRemedy(m *module.Module) string {
+	switch b := m.Binary(); {
+	case m.Path == find.VDSOName: // which --buildid-mmap gives no id
+		return "give the recorded machine's with --vdso"
+	case b != nil && len(b.File.BuildID) == 0:
+		return "link it with -Wl,--build-id, and record with --buildid-mmap"
+	}
+	return "record with --buildid-mmap"
+}
+
 func namesRemedy(m *module.Module) string {
 	switch {
 	case m.IsKernel():
@@ -143,7 +166,7 @@ func jitRemedy(m *module.Module) string {
 	case !names.Found && m.IsJVM():
 		return "have java write /tmp/perf-PID.map: run jcmd PID Compiler.perfmap, or use -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
 	case !names.Found:
-		return "have the runtime write /tmp/perf-PID.map or a jitdump file"
+		return runtimeSwitch(m)
 	case !names.Reused && m.IsJVM():
 		return "the map lacks code that was freed, or compiled after it was written: write it after recording, with -XX:-MethodFlushing"
 	case !names.Reused:
@@ -163,7 +186,7 @@ func jitRemedy(m *module.Module) string {
 func chainRemedy(m *module.Module) string {
 	switch {
 	case !m.IsJVM():
-		return "have the runtime keep frame pointers"
+		return runtimeChainRemedy(m)
 	case m.JITNames().Found:
 		return "no option helps: a few of the JVM's stubs, as for hashes, use the register for other things"
 	}
