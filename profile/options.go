@@ -70,7 +70,7 @@ type Options struct {
 	// SymFS is the recorded machine's root, and DebugDirs more places to look for binaries and debug files.
 	SymFS     string
 	DebugDirs []string
-	// BuildIDDir is perf's cache. It defaults to $PERF_BUILDID_DIR, and then to ~/.debug.
+	// BuildIDDir is perf's cache. It defaults to $PERF_BUILDID_DIR, then to buildid.dir in ~/.perfconfig, then to ~/.debug.
 	BuildIDDir string
 	// Kallsyms, Vmlinux and VDSOs are files of the recorded machine's kernel.
 	Kallsyms, Vmlinux string

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -104,10 +103,7 @@ func oneAtATime(progress progressFunc) progressFunc {
 
 // search says where to look for files.
 func (o *Options) search(progress progressFunc) find.Search {
-	cache := cmp.Or(o.BuildIDDir, os.Getenv("PERF_BUILDID_DIR"))
-	if home, err := os.UserHomeDir(); err == nil && cache == "" {
-		cache = filepath.Join(home, ".debug")
-	}
+	cache := cmp.Or(o.BuildIDDir, find.DefaultCache())
 	servers := o.DebuginfodURLs
 	if servers == nil {
 		servers = debuginfod.EnvURLs()

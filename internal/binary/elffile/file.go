@@ -32,17 +32,27 @@ type File struct {
 	BuildID  []byte
 	Info     fs.FileInfo // nil unless opened from a path
 
-	data []byte
-	view *mmap.File
+	data      []byte
+	debugOnly bool
+	view      *mmap.File
 }
 
 // Open maps and parses the file at path.
 func Open(path string) (*File, error) {
+	return OpenPart(path, func(data []byte) ([]byte, error) { return data, nil })
+}
+
+// OpenPart is Open for an image inside another file, which part picks from that file's contents.
+func OpenPart(path string, part func([]byte) ([]byte, error)) (*File, error) {
 	view, err := mmap.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	f, err := Parse(view.Data)
+	var f *File
+	data, err := part(view.Data)
+	if err == nil {
+		f, err = Parse(data)
+	}
 	if err != nil {
 		view.Close()
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -80,6 +90,7 @@ func Parse(data []byte) (*File, error) {
 			})
 		}
 	}
+	f.debugOnly = hasDroppedCode(f.Sections)
 	f.BuildID = bytes.Clone(f.findBuildID())
 	return f, nil
 }
@@ -94,7 +105,7 @@ func (f *File) Close() {
 // Release takes the file's pages out of the process's resident memory, until they are next read.
 func (f *File) Release() {
 	if f.view != nil {
-		f.view.Release(0, len(f.data))
+		f.view.Release(0, len(f.view.Data))
 	}
 }
 
@@ -173,7 +184,7 @@ func (f *File) IsCode(addr uint64) bool {
 
 // From returns the loaded bytes from addr to the end of its segment, or nil.
 func (f *File) From(addr uint64) []byte {
-	if p := f.Load(addr); p != nil {
+	if p := f.Load(addr); p != nil && !f.debugOnly {
 		return f.slice(p.Off+(addr-p.Vaddr), p.Filesz-(addr-p.Vaddr))
 	}
 	return nil
@@ -227,12 +238,24 @@ func (f *File) findBuildID() []byte {
 // NoteBuildID returns the GNU build id among some ELF notes, or nil.
 func NoteBuildID(notes []byte) []byte {
 	const gnuBuildID = 3
+	return findNote(notes, "GNU\x00", gnuBuildID)
+}
+
+// LinuxVersion returns the version of the kernel that a vDSO is of, with a byte for each number.
+func (f *File) LinuxVersion() (uint32, bool) {
+	p, _ := f.Prog(elf.PT_NOTE)
+	c := cursor.New(findNote(f.slice(p.Off, p.Filesz), "Linux\x00", 0))
+	version := c.U32()
+	return version, c.OK()
+}
+
+func findNote(notes []byte, owner string, wanted uint32) []byte {
 	for c := cursor.New(notes); c.Len() > 0; {
 		nameSize, size, kind := uint64(c.U32()), uint64(c.U32()), c.U32()
 		name := c.Bytes(nameSize)
 		c.Skip(-nameSize & 3)
 		body := c.Bytes(size)
-		if kind == gnuBuildID && string(name) == "GNU\x00" && len(body) > 0 {
+		if kind == wanted && string(name) == owner && len(body) > 0 {
 			return body
 		}
 		c.Skip(-size & 3)

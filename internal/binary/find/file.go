@@ -1,7 +1,6 @@
 package find
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -20,7 +19,27 @@ type FileKey struct {
 	recording int
 	inode     inode
 	stale     bool
+	version   int // counts the changes to a file that is held
+	member    member
+	// moved is the best standing of code that was copied to anonymous memory, where it could be any code.
+	moved standing
 }
+
+// whole returns what the keys of all parts and versions of a file have in common.
+func (k FileKey) whole() FileKey {
+	return FileKey{path: k.path, id: k.id, recording: k.recording, inode: k.inode}
+}
+
+// Path returns the file's recorded path. That of a zip's member is "ZIP!/NAME", as on Android.
+func (k FileKey) Path() string {
+	if k.member == (member{}) {
+		return k.path
+	}
+	return k.path + "!/" + k.member.name
+}
+
+// Base returns the offset in the mapped file at which the binary starts.
+func (k FileKey) Base() uint64 { return k.member.offset }
 
 // A pathUse is what is known of all files that a recording mapped under one path.
 type pathUse struct {
@@ -46,42 +65,89 @@ func (r *Recording) Mapped(m *perfdata.Mmap, path string) FileKey {
 	if r.seesFiles() && (!known || r.isStream() && !IsSystem(path)) {
 		use.now = stampOf(path)
 	}
-	return FileKey{path: path, recording: r.number, inode: in, stale: r.isRewritten(use.now, in, m.Time)}
+	key, now := FileKey{path: path, recording: r.number, inode: in}, use.now
+	if h := r.held[key]; h != nil && !IsSystem(path) {
+		now = stampOf(h.path)
+		key.version = h.version
+		if !now.changed.Equal(h.stamp.changed) {
+			key.version++
+		}
+	}
+	key.stale = r.isRewritten(now, in, m.Time)
+	key.member = r.memberAt(m, key)
+	return key
+}
+
+// A mapping is what the first mapping of a file says of it.
+type mapping struct {
+	path        string
+	recordedIDs buildIDs
+	// idMapped says that the kernel read the id from the mapped file, where perf reads a header's by path when it ends.
+	idMapped      bool
+	pid           int32
+	mappedAt      uint64
+	inode         inode
+	start, length uint64
+	offset        uint64 // in the binary
 }
 
 // A File is the search for a file that processes mapped.
 type File struct {
+	mapping
 	rec   *Recording
 	notes *Notes
 	key   FileKey
-	path  string
-	ids   buildIDs
-	// idMapped says that the kernel read the id from the mapped file, where perf reads a header's by path when it ends.
-	idMapped bool
-
-	// Of the first mapping:
-	pid            int32
-	mappedAt       uint64
-	inode          inode
-	offset, length uint64
+	ids   buildIDs // those of recordedIDs that can be believed
+	held  *held    // or nil
 
 	// Of what Open found:
 	found    *sharedBinary
+	readAt   string // its path, or that of its descriptor
 	standing standing
 	refused  bool // by Verify
 }
 
 // File returns the search for the file with a key, given its first mapping.
 func (r *Recording) File(key FileKey, m *perfdata.Mmap, notes *Notes) *File {
-	f := &File{
-		rec: r, notes: notes, key: key, path: key.path, ids: r.ids(m, string(m.Path), key.path), idMapped: hasID(m),
-		pid: m.PID, mappedAt: m.Time, inode: inodeOf(m), offset: m.Offset, length: m.Length,
+	first := mapping{
+		path: key.path, recordedIDs: r.ids(m, string(m.Path), key.path), idMapped: hasID(m),
+		pid: m.PID, mappedAt: m.Time, inode: inodeOf(m), start: m.Start, length: m.Length, offset: m.Offset - key.Base(),
 	}
+	f := r.newFile(key, first, notes)
+	if r.isLive(m) {
+		f.hold()
+	}
+	return f
+}
+
+func (r *Recording) newFile(key FileKey, first mapping, notes *Notes) *File {
+	f := &File{mapping: first, rec: r, notes: notes, key: key, ids: first.recordedIDs}
 	if id, ok := r.finder.search.Chosen[key]; ok {
 		f.ids = buildIDs{id}
 	}
 	return f
 }
+
+// MovedKey returns the key for the file's code once it has been copied to anonymous memory.
+// The samples must then confirm it, and amply so unless the file is sure to be loaded still.
+func (f *File) MovedKey(stillLoaded bool) FileKey {
+	key := f.key
+	key.moved = doubtful
+	if stillLoaded {
+		key.moved = probable
+	}
+	return key
+}
+
+// Moved returns the search for a MovedKey.
+func (f *File) Moved(key FileKey, notes *Notes) *File {
+	moved := f.rec.newFile(key, f.mapping, notes)
+	moved.held = f.held
+	return moved
+}
+
+// name returns the base name that a copy of the file would have.
+func (f *File) name() string { return path.Base(strings.TrimPrefix(f.key.Path(), MemfdPrefix)) }
 
 // IsSystem reports whether a path is where only a package manager puts files.
 func IsSystem(path string) bool {
@@ -99,9 +165,16 @@ func (f *File) Open() *object.Binary {
 	}
 	file := f.first(f.check)
 	if file == nil {
+		file = f.openDebugOnly()
+	}
+	if file == nil {
 		return nil
 	}
-	f.found = f.rec.finder.share(f.path, file)
+	f.readAt = file.Path
+	if f.held != nil && file.Path == f.held.best() {
+		file.Path = f.held.source
+	}
+	f.found = f.rec.finder.share(f.key.Path(), file)
 	return f.found.Binary
 }
 
@@ -119,28 +192,34 @@ func (f *File) BinaryNotes() []Note { return f.found.notes.All() }
 // first opens the first file that check accepts.
 func (f *File) first(check func(*elffile.File) error) *elffile.File {
 	finder := f.rec.finder
+	try := func(notes *Notes, paths ...string) *elffile.File {
+		return finder.firstWith(f.key.member, slices.Values(paths), notes, check)
+	}
+	if f.held != nil {
+		if file := try(new(Notes), f.held.best()); file != nil { // a descriptor's path would tell a user nothing
+			return file
+		}
+	}
 	// The recorded path nearly always has it, and working out the other places takes system calls.
 	recorded := finder.recorded(f.path)
-	if file := finder.first(slices.Values([]string{recorded}), f.notes, check); file != nil {
+	if file := try(f.notes, recorded); file != nil {
 		return file
 	}
-	others := slices.DeleteFunc(f.otherPlaces(), func(path string) bool { return path == recorded })
-	return finder.first(finder.thenFetched(others, debuginfod.Executable, f.ids...), f.notes, check)
+	if file := try(f.notes, slices.DeleteFunc(f.otherPlaces(), func(path string) bool { return path == recorded })...); file != nil {
+		return file
+	}
+	return finder.firstWith(f.key.member, finder.thenFetched(f.stillMapped(), debuginfod.Executable, f.ids...), f.notes, check)
 }
 
 // otherPlaces returns where on this machine the file may be, apart from its recorded path.
 func (f *File) otherPlaces() []string {
-	finder, name := f.rec.finder, path.Base(f.path)
+	finder, name := f.rec.finder, f.name()
 	var paths []string
 	if len(f.ids) > 0 && finder.search.SymFS != "" { // a tree of links to this machine's files
 		paths = append(paths, under(finder.search.SymFS, f.path))
 	}
-	if f.rec.isLocal() { // a process that still runs shows its own root, as in a container, and its program even if deleted
-		proc := fmt.Sprintf("/proc/%d/", f.pid)
-		paths = append(paths, inRoot(proc+"root", f.path))
-		if linksTo(proc+"exe", f.path) {
-			paths = append(paths, proc+"exe")
-		}
+	if f.rec.isLocal() {
+		paths = append(paths, inProcess(f.pid, f.path, f.start, f.length)...)
 	}
 	for _, id := range f.ids {
 		paths = append(paths, finder.cached(id, "elf")...)

@@ -26,6 +26,9 @@ type Search struct {
 	Vmlinux    string
 	VDSOs      []string
 	Debuginfod *debuginfod.Client // may be nil
+	// CopyLimit is how many bytes may be copied to temporary files, so that the binaries of
+	// a live stream outlast being written over. No file may take more than a quarter. 0 means 256 MiB.
+	CopyLimit int64
 	// Chosen is what an earlier reading of the same recordings found: see Finder.Chosen.
 	Chosen Choices
 }
@@ -37,6 +40,10 @@ type Finder struct {
 	host       func() host
 	recordings int
 	chosen     Choices
+	unlinked   func() map[string][]unlinked
+	// Of the files that are held:
+	descriptors int
+	copiedBytes int64
 
 	mu       sync.Mutex
 	binaries map[binaryKey]*sharedBinary
@@ -45,7 +52,10 @@ type Finder struct {
 
 // New returns a finder. The context ends its downloads.
 func New(ctx context.Context, search Search) *Finder {
-	return &Finder{ctx: ctx, search: search, host: sync.OnceValue(readHost), chosen: Choices{}, binaries: map[binaryKey]*sharedBinary{}}
+	return &Finder{
+		ctx: ctx, search: search, host: sync.OnceValue(readHost), unlinked: sync.OnceValue(listUnlinked),
+		chosen: Choices{}, binaries: map[binaryKey]*sharedBinary{},
+	}
 }
 
 func (f *Finder) onClose(closeFile func()) {
@@ -80,7 +90,9 @@ type Recording struct {
 	cycles  perfdata.Clock
 
 	paths      map[string]*pathUse
-	lastMapper int32 // the process that mapped a file last
+	archives   map[FileKey][]member
+	held       map[FileKey]*held // the latest version of each whole file
+	lastMapper int32             // the process that mapped a file last
 
 	kernel   atomic.Pointer[Kernel]
 	kallsyms func() *Kallsyms
@@ -91,7 +103,7 @@ func (f *Finder) Recording(reader *perfdata.Reader, origin Origin) *Recording {
 	f.recordings++
 	r := &Recording{
 		finder: f, reader: reader, arch: reader.Arch(), number: f.recordings, dir: origin.Dir, written: origin.Written,
-		cycles: reader.Clock(), paths: map[string]*pathUse{},
+		cycles: reader.Clock(), paths: map[string]*pathUse{}, archives: map[FileKey][]member{}, held: map[FileKey]*held{},
 	}
 	r.wall = clock.Clock{
 		Zero: reader.Boot, Local: reader.Hostname != "" && !r.isForeign(), Created: origin.Created, Written: origin.Written,

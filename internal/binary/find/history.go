@@ -77,6 +77,9 @@ func (f *File) historyOf(path string) history {
 	if f.idMapped || !r.seesFiles() {
 		return unknownFile
 	}
+	if f.held != nil && path == f.held.copied() {
+		return f.held.history
+	}
 	s := stampOf(path)
 	if s.number == 0 {
 		return missingFile

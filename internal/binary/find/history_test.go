@@ -39,7 +39,7 @@ func TestHistory(t *testing.T) {
 		"the host's, behind a container": {other: true, born: old, modified: old, changed: old, want: otherAtEnd},
 		"an old one, moved in later":     {other: true, born: old, modified: old, changed: 11, want: otherFile},
 	} {
-		f := &File{rec: rec, path: "/srv/app", mappedAt: recorded(5), inode: inode{number: 7}}
+		f := &File{rec: rec, mapping: mapping{path: "/srv/app", mappedAt: recorded(5), inode: inode{number: 7}}}
 		if c.system {
 			f.path = "/usr/bin/app"
 		}

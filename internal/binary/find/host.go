@@ -47,9 +47,3 @@ func (r *Recording) mayRunHere() (may, certain bool) {
 	same := r.reader.Kernel == h.release
 	return same, same && !r.isForeign()
 }
-
-// linksTo reports whether a link in /proc leads to a file that has, or had, the given path.
-func linksTo(link, path string) bool {
-	target, err := os.Readlink(link)
-	return err == nil && strings.TrimSuffix(target, " (deleted)") == path
-}

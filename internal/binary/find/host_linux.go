@@ -66,5 +66,12 @@ func renumbers(path string) bool {
 	return false
 }
 
+// maxDescriptors returns how many files may be held open: half of what the process may have, up to a bound.
+func maxDescriptors() int {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // or else none
+	return int(min(limit.Cur/2, 8192))
+}
+
 // placed returns a time by which a file had its present name. Unlike the time of its contents, no copy preserves it.
 func placed(info fs.FileInfo) time.Time { return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix()) }

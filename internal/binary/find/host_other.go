@@ -13,4 +13,6 @@ func stampOf(string) stamp { return stamp{} }
 
 func compareInode(string, *stamp, inode) history { return unknownFile }
 
+func maxDescriptors() int { return 0 }
+
 func placed(info fs.FileInfo) time.Time { return info.ModTime() }

@@ -24,8 +24,8 @@ func (f *File) check(file *elffile.File) error {
 	if err := f.ids.check(file); err != nil {
 		return err
 	}
-	if file.Section(".text") == nil && file.Section(".debug_info") != nil {
-		return errSkip // a debug file has no code
+	if file.IsDebugOnly() {
+		return errSkip
 	}
 	if IsInjected(f.path) {
 		return nil // "perf inject" wrote it after the recording, and made up its mapping
@@ -106,7 +106,7 @@ func (f *File) layout(file *elffile.File) (exact, within bool) {
 			span = max(span, p.Vaddr+p.Memsz-first.Vaddr+first.Off)
 		}
 	}
-	for _, page := range []uint64{4 << 10, 16 << 10, 64 << 10} {
+	for _, page := range elffile.PageSizes {
 		up := func(n uint64) uint64 { return (n + page - 1) &^ (page - 1) }
 		exact = exact || f.offset == 0 && f.length == up(span)
 		for _, p := range file.Progs {

@@ -48,8 +48,10 @@ func (r *Recording) findKallsyms() *Kallsyms {
 		return try(search.Kallsyms, true)
 	}
 	paths := []string{filepath.Join(r.dir, "kcore_dir", "kallsyms")}
-	if len(k.ids) > 0 && search.BuildIDDir != "" {
-		paths = append(paths, r.finder.cached(k.ids[0], "kallsyms")[0])
+	for _, cache := range r.finder.caches() {
+		if len(k.ids) > 0 {
+			paths = append(paths, filepath.Join(byID(cache, k.ids[0]), "kallsyms"))
+		}
 	}
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {

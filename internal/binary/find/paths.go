@@ -66,22 +66,6 @@ func byID(dir string, id []byte) string {
 	return filepath.Join(dir, ".build-id", text[:2], text[2:])
 }
 
-// cached returns the paths that a file of perf's cache can have.
-// In old caches the link leads to the file itself, and ids shorter than 20 bytes may be padded.
-func (f *Finder) cached(id []byte, name string) []string {
-	if f.search.BuildIDDir == "" {
-		return nil
-	}
-	link := byID(f.search.BuildIDDir, id)
-	paths := []string{filepath.Join(link, name), link}
-	for _, size := range []int{16, 8} {
-		if len(id) > size && sameID(id[:size], id) {
-			paths = append(paths, filepath.Join(byID(f.search.BuildIDDir, id[:size]), name))
-		}
-	}
-	return paths
-}
-
 // thenFetched yields local paths, and only if none is taken, what debuginfod has for the ids.
 func (f *Finder) thenFetched(local []string, kind debuginfod.Kind, ids ...[]byte) iter.Seq[string] {
 	return func(yield func(string) bool) {
@@ -101,13 +85,18 @@ func (f *Finder) thenFetched(local []string, kind debuginfod.Kind, ids ...[]byte
 
 // first opens the first of paths that check accepts, and notes why it passed over others that exist.
 func (f *Finder) first(paths iter.Seq[string], notes *Notes, check func(*elffile.File) error) *elffile.File {
+	return f.firstWith(member{}, paths, notes, check)
+}
+
+// firstWith is first for a member of the files at paths.
+func (f *Finder) firstWith(in member, paths iter.Seq[string], notes *Notes, check func(*elffile.File) error) *elffile.File {
 	previous := ""
 	for path := range paths {
 		if path == previous {
 			continue
 		}
 		previous = path
-		file, err := openChecked(path, check)
+		file, err := openChecked(in, path, check)
 		if err == nil {
 			f.onClose(file.Close)
 			return file
@@ -120,8 +109,8 @@ func (f *Finder) first(paths iter.Seq[string], notes *Notes, check func(*elffile
 	return nil
 }
 
-func openChecked(path string, check func(*elffile.File) error) (*elffile.File, error) {
-	file, err := elffile.Open(path)
+func openChecked(in member, path string, check func(*elffile.File) error) (*elffile.File, error) {
+	file, err := in.open(path)
 	if err != nil {
 		return nil, err
 	}

@@ -59,6 +59,9 @@ func (v *VDSO) Open(notes *Notes) *object.Binary {
 	if file == nil {
 		file = v.running(notes)
 	}
+	if file == nil && len(v.ids) == 0 {
+		file = v.cachedWithoutID(notes)
+	}
 	if file == nil {
 		return nil
 	}

@@ -28,6 +28,10 @@ func (f *File) WantsWitnesses() int {
 
 // finalStanding takes in what only the whole recording shows.
 func (f *File) finalStanding() standing {
+	return max(f.ownStanding(), f.key.moved)
+}
+
+func (f *File) ownStanding() standing {
 	switch {
 	case f.standing == unlessAlone && f.rec.lastMapper != f.pid,
 		f.standing == probable && f.rec.paths[f.path].contested: // one id cannot vouch for two files
@@ -52,11 +56,14 @@ func (f *File) Verify(witnesses []fit.Witness) bool {
 // objection returns why the file must be refused, or "".
 func (f *File) objection(witnesses []fit.Witness) string {
 	file, standing := f.found.File, f.finalStanding()
-	if now, err := os.Stat(file.Path); err == nil && os.SameFile(now, file.Info) && !isUnchanged(now, file.Info) {
+	if now, err := os.Stat(f.readAt); err == nil && os.SameFile(now, file.Info) && !isUnchanged(now, file.Info) {
 		return "it was written over while it was being read"
 	}
 	if standing == proved {
 		return ""
+	}
+	if file.IsDebugOnly() && !f.idMapped && f.rec.paths[f.path].contested {
+		return "several files ran under its path, and a debug file has no code to tell them by"
 	}
 	score := fit.Check(f.found.Binary, witnesses, true)
 	if len(f.ids) > 1 {
@@ -114,7 +121,7 @@ func (f *File) compareBuilds(least int, witnesses []fit.Witness) string {
 
 // openRival returns another build of the file, if one is found that is laid out as the mapping.
 func (f *File) openRival(id []byte) *object.Binary {
-	rival := &File{rec: f.rec, notes: new(Notes), path: f.path, ids: buildIDs{id}, pid: f.pid}
+	rival := &File{rec: f.rec, notes: new(Notes), key: f.key, mapping: f.mapping, ids: buildIDs{id}}
 	file := rival.first(func(file *elffile.File) error {
 		if exact, _ := f.layout(file); !exact {
 			return errSkip

@@ -75,6 +75,8 @@ func explains(b *object.Binary, w Witness) (ok, known bool) {
 	switch {
 	case !loaded || b.File.Load(addr).Flags&elf.PF_X == 0:
 		return false, w.Kind != Dropped
+	case b.File.IsDebugOnly():
+		return false, false
 	case w.Kind != Sampled:
 		_, ok = b.Code.CallBefore(addr)
 		if ok || w.Kind == Returned {

@@ -5,6 +5,7 @@
 package module
 
 import (
+	"cmp"
 	"path"
 	"sync"
 	"sync/atomic"
@@ -43,6 +44,8 @@ type Module struct {
 	kernel *find.Kernel
 	jit    *generated
 
+	original *Module // the file that this is a copy of, in anonymous memory
+
 	once    sync.Once
 	binary  *object.Binary
 	slide   uint64      // from the addresses of a kernel's binary to the recorded ones
@@ -62,6 +65,9 @@ func (m *Module) Name() string {
 
 // IsFile reports whether the module is a file that a process mapped.
 func (m *Module) IsFile() bool { return m.kind == mappedFile }
+
+// Original returns the module from which this one's code was moved, or else itself.
+func (m *Module) Original() *Module { return cmp.Or(m.original, m) }
 
 // HasTables reports whether the module is unwound by the tables of an ELF file, if that is found.
 func (m *Module) HasTables() bool { return m.kind == mappedFile || m.kind == vdso }
@@ -110,7 +116,7 @@ func (m *Module) CodeAt(offset uint64) (b *object.Binary, addr uint64, end frame
 		return nil, 0, frame.NoUnwindInfo
 	}
 	b = m.Binary()
-	if b == nil {
+	if b == nil || b.File.IsDebugOnly() {
 		return nil, 0, frame.NoBinary
 	}
 	addr, ok := b.File.Address(offset)

@@ -28,33 +28,65 @@ func (s *Set) Recording(reader *perfdata.Reader, origin find.Origin) *Recording 
 // Len returns the number of binaries in the set. Generated code does not count.
 func (r *Recording) Len() int { return len(r.set.byKey) }
 
-// anonymous has the starts of the names of mappings that have no file.
+// anonymous has the starts of the names of mappings that have no file, or one that is only memory.
 var anonymous = []string{
-	"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "/memfd:", "[stack", "[heap]", "[anon", "//toolong", "//enomem",
+	"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", find.MemfdPrefix, "[stack", "[heap]", "[anon", "//toolong", "//enomem",
 }
+
+// IsAnonymous reports whether a mapping is of plain memory, as far as its name shows.
+func IsAnonymous(mapping *perfdata.Mmap) bool {
+	name := mapping.Path
+	starts := func(prefix string) bool { return len(name) >= len(prefix) && string(name[:len(prefix)]) == prefix }
+	return len(name) == 0 || slices.ContainsFunc(anonymous, starts) || bytes.Contains(name, []byte("/libhugetlbfs.tmp."))
+}
+
+// savedVDSO starts the name that "perf inject" can give the vDSO, after a temporary file of its own.
+const savedVDSO = "/tmp/perf-vdso.so-"
 
 // User returns the module of an executable mapping in a process, or nil if it is anonymous memory.
 // bias, added to an address in the mapping, gives its offset in the module.
 func (r *Recording) User(mapping *perfdata.Mmap) (m *Module, bias uint64) {
-	name := strings.TrimSuffix(string(mapping.Path), " (deleted)")
-	switch {
-	case name == "" || slices.ContainsFunc(anonymous, func(prefix string) bool { return strings.HasPrefix(name, prefix) }):
+	if IsAnonymous(mapping) {
 		return nil, 0
-	case name == find.VDSOName:
+	}
+	switch name := find.MappedPath(mapping); {
+	case name == find.VDSOName || strings.HasPrefix(name, savedVDSO):
 		return r.vdso(mapping), -mapping.Start
-	case name[0] == '[':
+	case strings.HasPrefix(name, "["):
 		return r.set.Opaque(name), -mapping.Start
 	}
-	return r.file(mapping, name), mapping.Offset - mapping.Start
+	return r.file(mapping)
 }
 
-func (r *Recording) file(mapping *perfdata.Mmap, name string) *Module {
-	file := r.files.Mapped(mapping, name)
-	m, isNew := r.set.shared(key{kind: mappedFile, file: file}, name)
+// Memfd is User for anonymous memory that may be a binary in a memfd. private says that it is mapped MAP_PRIVATE.
+func (r *Recording) Memfd(mapping *perfdata.Mmap, private bool) (m *Module, bias uint64) {
+	if !bytes.HasPrefix(mapping.Path, []byte(find.MemfdPrefix)) || !r.files.IsLoadedMemfd(mapping, private) {
+		return nil, 0
+	}
+	return r.file(mapping)
+}
+
+func (r *Recording) file(mapping *perfdata.Mmap) (m *Module, bias uint64) {
+	file := r.files.Mapped(mapping, find.MappedPath(mapping))
+	m, isNew := r.set.shared(key{kind: mappedFile, file: file}, file.Path())
 	if isNew {
 		m.file = r.files.File(file, mapping, m.notes)
 		m.libc = object.IsLibc(m.Name())
-		m.injected = find.IsInjected(name)
+		m.injected = find.IsInjected(m.Path)
+	}
+	return m, mapping.Offset - file.Base() - mapping.Start
+}
+
+// Moved returns the module for a file's code that has been copied to anonymous memory. It is checked apart from the file's own.
+// stillLoaded says that the file cannot have been unloaded, and its addresses put to another use.
+func (r *Recording) Moved(from *Module, stillLoaded bool) *Module {
+	from = from.Original()
+	file := from.file.MovedKey(stillLoaded)
+	m, isNew := r.set.shared(key{kind: mappedFile, file: file}, from.Path)
+	if isNew {
+		m.file = from.file.Moved(file, m.notes)
+		m.libc = from.libc
+		m.original = from
 	}
 	return m
 }
@@ -80,6 +112,10 @@ func (r *Recording) Kernel(mapping *perfdata.Mmap) (m *Module, proper bool) {
 	if proper {
 		search.Landmark = landmark
 		search.LandmarkAddr = mapping.Offset
+	}
+	if proper && landmark == "" && mapping.Offset == 0 { // "perf inject -B" drops both, but starts the mapping there
+		search.Landmark = "_text"
+		search.LandmarkAddr = mapping.Start
 	}
 	m, isNew := r.set.shared(key{kind: kind, name: string(mapping.Path) + search.Key()}, name)
 	if isNew {

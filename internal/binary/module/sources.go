@@ -22,7 +22,7 @@ func (m *Module) Lacks() Lack {
 		return LacksJITNames
 	case m.kind == vdso && m.Binary() == nil:
 		return LacksVDSO
-	case m.kind == mappedFile && m.Binary() == nil:
+	case m.kind == mappedFile && (m.Binary() == nil || m.Binary().File.IsDebugOnly()):
 		return LacksFile
 	case m.kind == mappedFile && m.Binary().DebugFile() == nil:
 		return LacksDebugFile

@@ -1,7 +1,11 @@
 // Package space follows threads and their address spaces through a recording.
 package space
 
-import "github.com/perfunwind/perfunwind/internal/binary/module"
+import (
+	"iter"
+
+	"github.com/perfunwind/perfunwind/internal/binary/module"
+)
 
 // A Mapping is a range of executable addresses.
 type Mapping struct {
@@ -55,6 +59,16 @@ func (m *Map) overlapping(start, end uint64) *Map {
 		}
 	}
 	return nil
+}
+
+// within yields the mappings that overlap a range, in order.
+func (m *Map) within(start, end uint64) iter.Seq[*Mapping] {
+	return func(yield func(*Mapping) bool) { m.visit(start, end, yield) }
+}
+
+func (m *Map) visit(start, end uint64, yield func(*Mapping) bool) bool {
+	m = m.overlapping(start, end)
+	return m == nil || m.left.visit(start, end, yield) && yield(&m.Mapping) && m.right.visit(start, end, yield)
 }
 
 // With returns the map with a mapping laid over whatever was there.

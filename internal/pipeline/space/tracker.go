@@ -72,7 +72,8 @@ type Tracker struct {
 	processes map[int32]*process
 	threads   map[int32]*task
 	last      *task // samples come in runs from one thread
-	largest   int   // the most mappings that any Map has had
+	gap       gap
+	largest   int // the most mappings that any Map has had
 }
 
 type task struct {
@@ -174,7 +175,8 @@ func (t *Tracker) Err() error {
 // An exit leaves the mappings, since the kernel still takes samples of a task after it.
 // A fork replaces whatever had the new id.
 func (t *Tracker) Apply(r *perfdata.Record) {
-	if r.Mode().IsGuest() {
+	// A guest's processes have no records. "perf inject -B" marks a binary so if it first saw it in a kernel sample.
+	if r.Mode().IsGuest() && (r.Mode() != perfdata.GuestUser || r.Type != perfdata.RecordMmap2) {
 		return
 	}
 	switch r.Type {
@@ -182,7 +184,7 @@ func (t *Tracker) Apply(r *perfdata.Record) {
 		if m, ok := r.Mmap(); ok && (r.Mode() == perfdata.Kernel || m.PID == -1) {
 			t.mapKernel(&m)
 		} else if ok {
-			t.mapUser(&m)
+			t.mapUser(&m, r.MapsPrivately())
 		}
 	case perfdata.RecordComm:
 		if c, ok := r.Comm(); ok {
@@ -207,8 +209,11 @@ func (t *Tracker) Apply(r *perfdata.Record) {
 
 func end(m *perfdata.Mmap) uint64 { return m.Start + min(m.Length, math.MaxUint64-m.Start) }
 
-func (t *Tracker) mapUser(m *perfdata.Mmap) {
+func (t *Tracker) mapUser(m *perfdata.Mmap, private bool) {
 	p := t.process(m.PID)
+	if m.Time == 0 {
+		t.fillGap(p, m)
+	}
 	old := p.space.Map.overlapping(m.Start, end(m))
 	dump := module.IsJITDump(m)
 	// A JIT makes its code writable for a moment, while that code's frames are on the stack.
@@ -218,31 +223,48 @@ func (t *Tracker) mapUser(m *perfdata.Mmap) {
 	space := *p.space
 	p.space = &space
 	t.largest = max(t.largest, space.Map.Len())
-	switch {
-	case dump:
+	if dump {
 		t.ownJIT(p, m.PID, m)
-		return
-	case !m.Executable:
-		space.Map = space.Map.Without(m.Start, end(m))
 		return
 	}
 	mapping := Mapping{Start: m.Start, End: end(m)}
-	mapping.Module, mapping.Bias = t.modules.User(m)
-	if mod := mapping.Module; mod != nil && mod.IsFile() {
-		if space.Program == nil {
-			space.Program = mod
-			p.anchor = m.Start
-		}
-		space.Java = space.Java || mod.Name() == "libjvm.so"
+	if m.Executable {
+		mapping.Module, mapping.Bias = t.modules.User(m)
 	}
-	space.Map = space.Map.With(mapping)
-	space.AddressMask |= math.MaxUint64 >> bits.LeadingZeros64(mapping.End-1)
-	if mapping.Module == nil && space.JIT == nil {
+	if m.Executable && mapping.Module == nil {
+		mapping.Module, mapping.Bias = t.modules.Memfd(m, private)
+	}
+	var moved []Mapping
+	if old != nil && mapping.Module == nil && module.IsAnonymous(m) {
+		moved = t.movedCode(&space, mapping.Start, mapping.End)
+	}
+	if m.Executable {
+		p.mapCode(&space, mapping)
+	} else {
+		space.Map = space.Map.Without(mapping.Start, mapping.End)
+	}
+	for _, part := range moved {
+		space.Map = space.Map.With(part)
+	}
+	if m.Executable && mapping.Module == nil && space.JIT == nil {
 		t.ownJIT(p, m.PID, nil)
 	}
 	if p.run != nil {
 		p.run.Java = space.Java
 	}
+}
+
+// mapCode adds a mapping to a process's new space.
+func (p *process) mapCode(space *Space, mapping Mapping) {
+	if mod := mapping.Module; mod != nil && mod.IsFile() {
+		if space.Program == nil {
+			space.Program = mod
+			p.anchor = mapping.Start
+		}
+		space.Java = space.Java || mod.Name() == "libjvm.so"
+	}
+	space.Map = space.Map.With(mapping)
+	space.AddressMask |= math.MaxUint64 >> bits.LeadingZeros64(mapping.End-1)
 }
 
 func (t *Tracker) mapKernel(m *perfdata.Mmap) {
