@@ -70,6 +70,9 @@ func (f *Follower) Recorded(s *sample.Sample, chains perfdata.Chains, list *fram
 		return frame.Unmapped
 	}
 	list.Push(last)
+	if s.Input.Record.Event.MayBeConverted && f.isConverted(s, &recorded, chains.User) {
+		return f.converted(&recorded, chains.User, list)
+	}
 	if f.table.Method == rules.Tables {
 		return frame.NoCallGraph
 	}
