@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	gocmp "github.com/google/go-cmp/cmp"
 
@@ -237,12 +238,8 @@ func TestFreshRecordings(t *testing.T) {
 		"group":                   dwarf + "-e {task-clock,page-faults}",
 		"leader sampling":         dwarf + "-e {task-clock,page-faults}:S",
 		"tracepoint":              dwarf + "-e syscalls:sys_enter_clock_gettime",
-		"kcore":                   dwarf + "--kcore",
 	} {
 		t.Run(name, func(t *testing.T) {
-			if _, err := os.Stat("/proc/kcore"); name == "kcore" && (err != nil || os.Geteuid() != 0) {
-				t.Skip("needs to read /proc/kcore")
-			}
 			if name == "tracepoint" && !strings.Contains(testenv.Run(t, "perf", "list", "tracepoint"), "sys_enter_clock_gettime") {
 				testenv.Unavailable(t, "needs tracefs")
 			}
@@ -443,14 +440,31 @@ func TestMadeUpRecordings(t *testing.T) {
 		}, weights(t, r))
 	})
 
+	t.Run("the folder of --kcore", func(t *testing.T) {
+		const text = uint64(0xffffffff81000000)
+		r, dir := fakeperf.App(cycles), t.TempDir()
+		r.Mmap(fakeperf.At{PID: -1, Misc: fakeperf.Kernel}, text, 0x200, text, "[kernel.kallsyms]_text")
+		r.Sample(fakeperf.At{Misc: fakeperf.Kernel}, text+0x110, 1, chain(kernel, text+0x110))
+		symbols := "ffffffff81000000 T _text\nffffffff81000100 T saved_name\nffffffff81000200 T _etext\n"
+		if err := os.CopyFS(dir, fstest.MapFS{
+			"data": {Data: r.File()}, "kcore_dir/kallsyms": {Data: []byte(symbols)}, "kcore_dir/kcore": {}, "kcore_dir/modules": {},
+		}); err != nil {
+			t.Fatal(err)
+		}
+		checkStacks(t, convertAlone(t, dir, profile.Options{}).stacks, "saved_name")
+	})
+
 	t.Run("LBR call stacks", func(t *testing.T) {
 		lbr := cycles
 		lbr.SampleType, lbr.BranchType = lbr.SampleType|fakeperf.BranchStack, 1<<11|1<<17
 		r, calls := fakeperf.App(lbr), fakeperf.Pack(2, -1, 0xb010, 0xa000, 0, 0xc010, 0xb000, 0)
 		r.Sample(inUser(0, 1, 1), 0xa010, 1, chain(user, 0xa010, 0xa020), calls)
 		r.Sample(inKernel(1, 2), kernelCode, 2, chain(kernel, kernelCode, user, 0xa010), calls)
+		r.Sample(fakeperf.At{Misc: fakeperf.Kernel}, kernelCode, 4, chain(kernel, kernelCode), calls) // the last task's
 		const end = " [incomplete: branch record limit]"
-		checkSame(t, map[string]int64{"cycles app: a b c" + end: 1, "cycles app: [kernel] a b c" + end: 2}, weights(t, r))
+		checkSame(t, map[string]int64{
+			"cycles app: a b c" + end: 1, "cycles app: [kernel] a b c" + end: 2, "cycles swapper: [kernel]": 4,
+		}, weights(t, r))
 	})
 
 	t.Run("guests, the idle task and kernel threads", func(t *testing.T) {

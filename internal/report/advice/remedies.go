@@ -105,6 +105,7 @@ var remedies = [frame.NumEnds]string{
 	frame.DepthLimit:     "the stack is probably corrupt",
 	frame.OtherArch: "only x86, ARM and 64-bit RISC-V are unwound: perf report can unwind a --call-graph dwarf recording, " +
 		"and a --call-graph fp chain is shown unchecked",
+	frame.Converted: "convert the recording as it was before perf inject --convert-callchain",
 	frame.BadSample: "record again: the file is damaged",
 }
 
