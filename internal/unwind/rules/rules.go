@@ -62,10 +62,10 @@ func (d *Description) Resolve(site place.Site, method Method) {
 	*d = Description{End: frame.NoUnwindInfo}
 	switch m := site.Module; {
 	case site.Kind == place.Function:
+	case m.IsJIT() && method == Tables:
+		m.Guard(func() { d.fromJITTable(site) })
 	case m.IsJIT():
-		if method != Tables {
-			d.fromJIT(site)
-		}
+		d.fromJIT(site)
 	case m.HasTables():
 		m.Guard(func() {
 			var end frame.End
