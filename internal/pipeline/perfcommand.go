@@ -32,7 +32,7 @@ var longWithValue = strings.Fields(`event filter pid tid realtime cpu count outp
 
 func parseCommand(words []string) command {
 	at := slices.Index(words, "record")
-	if at < 0 { // perf 7.2 can leave out all but its own path
+	if at < 0 { // perf 7's record never stores its arguments, and writes only its own path
 		return command{}
 	}
 	c := command{output: "perf.data"}
