@@ -48,17 +48,37 @@ func (l layout) NeverReturns(t insn.Transfer) bool {
 	return noReturn().Match(name)
 }
 
-type segmentKey uint64
+// A span is the code that is searched for references.
+type span struct{ start, size uint64 }
 
-// referencesNear returns the functions that are referred to in the segment that holds an address.
+// referencesNear returns the functions that are referred to in the segment that holds an address. In a large binary
+// with tables, the odd function that lacks them, such as those that the linker adds, is not worth reading it all.
 func referencesNear(b *object.Binary, addr uint64) map[uint64]insn.Reference {
+	const window = 256 << 10
 	segment := b.File.Load(addr)
 	if segment == nil || b.Code.ISA.References == nil {
 		return nil
 	}
-	return insn.Remember(&b.Code, segmentKey(segment.Vaddr), func() map[uint64]insn.Reference {
-		return b.Code.ISA.References(b.File.From(segment.Vaddr), segment.Vaddr)
+	s := span{segment.Vaddr, segment.Filesz}
+	if s.size > window && tablesResume(b, addr) {
+		s = span{addr - (addr-s.start)%window, window}
+	}
+	return insn.Remember(&b.Code, s, func() map[uint64]insn.Reference {
+		code := b.File.From(s.start)
+		return b.Code.ISA.References(code[:min(uint64(len(code)), s.size)], s.start)
 	})
+}
+
+// tablesResume reports whether code with tables lies shortly before or after an address.
+func tablesResume(b *object.Binary, addr uint64) bool {
+	const step, farthest = 256, 2048
+	described := 0
+	for at := addr - farthest; at != addr+farthest; at += step {
+		if _, _, ok := b.FDE(at); ok {
+			described++
+		}
+	}
+	return described > 1 // a program without tables may have one for its entry
 }
 
 // StrippedEntry returns the nearest function start before a place that has no symbol, going by what other code
