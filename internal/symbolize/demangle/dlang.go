@@ -112,10 +112,16 @@ func (p *dParser) atName() bool {
 }
 
 func (p *dParser) qualifiedName() (parts []string) {
+	var template string // the last part, if that was one's instance
 	for p.atName() {
-		// "__S1" only tells two scopes of a function apart.
-		if name := p.name(); name != "" && !isNumber(strings.TrimPrefix(name, "__S")) {
+		name, isInstance := p.name()
+		// A function template is its own member, and "__S1" only tells two scopes of a function apart.
+		if name != "" && (name != template || isInstance) && !isNumber(strings.TrimPrefix(name, "__S")) {
 			parts = append(parts, name)
+		}
+		template = ""
+		if isInstance {
+			template = name
 		}
 		if p.at("M" + conventions) {
 			p.skipEnclosingFunction()
@@ -135,15 +141,17 @@ func (p *dParser) skipEnclosingFunction() {
 	}
 }
 
-func (p *dParser) name() string {
-	if !p.eat("__T", "__U") {
-		return p.identifier()
+func (p *dParser) name() (name string, isInstance bool) {
+	isInstance = p.eat("__T", "__U")
+	name = p.identifier()
+	// Before D 2.077, a template's instance had its length before it.
+	if old := (dParser{text: name, steps: 1}); old.eat("__T") && old.at(digits) {
+		return old.take(old.number()), true
 	}
-	name := p.identifier()
-	for !p.failed && !p.eat("Z") {
+	for isInstance && !p.failed && !p.eat("Z") {
 		p.skipTemplateArgument()
 	}
-	return name
+	return name, isInstance
 }
 
 func (p *dParser) identifier() string {
@@ -157,10 +165,6 @@ func (p *dParser) identifier() string {
 	}
 	name := from.take(from.number())
 	p.failed = p.failed || from.failed
-	// Before D 2.077, a template's instance had its length before it.
-	if old := (dParser{text: name, steps: 1}); old.eat("__T") && old.at(digits) {
-		return old.take(old.number())
-	}
 	return name
 }
 
