@@ -1,7 +1,9 @@
 package profile_test
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -70,6 +72,29 @@ func TestPython(t *testing.T) {
 			})
 		}
 	}
+}
+
+// The map is first read while the program has yet to call its last functions.
+func TestPythonThroughPipe(t *testing.T) {
+	recordsHere(t)
+	perf := exec.CommandContext(t.Context(), "perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "999", "--call-graph", "dwarf", "-o", "-",
+		installed(t, "py3.12/bin/python")[0], "-S", "-X", "perf", "-c", "for i in range(8_000_000): pass"+pythonChain)
+	stream, err := perf.StdoutPipe()
+	if err == nil {
+		err = perf.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := convertAlone(t, "-", profile.Options{Stdin: stream})
+	if err := perf.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	for _, pid := range got.pprof(t).Sample[0].NumLabel["pid"] {
+		_ = os.Remove(fmt.Sprintf("/tmp/perf-%d.map", pid))
+	}
+	inLeaf := withCalls(got.stacks, "py::leaf:<string>")
+	wantShare(t, "whole", withCalls(inLeaf, "py::outer:<string>").Where(isComplete), inLeaf, 95)
 }
 
 // TestPython follows the remedies.

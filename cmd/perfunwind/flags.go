@@ -99,7 +99,7 @@ func (c *invocation) walkFlags() {
 
 func (c *invocation) commonFlags() {
 	f, o := c.flags, &c.opts
-	f.StringVar((*string)(&o.Demangle), "demangle", "short", "`STYLE` of C++ and Rust names: short, templates, full or none")
+	f.StringVar((*string)(&o.Demangle), "demangle", "short", "`STYLE` of mangled names: short, templates, full or none")
 	f.StringVar(&o.SymFS, "symfs", "", "the recorded machine's root `DIR`")
 	f.StringArrayVar(&o.DebugDirs, "debug-dir", nil, "another `DIR` with binaries or debug files; may repeat")
 	f.StringVar(&o.BuildIDDir, "buildid-dir", "", "perf's build-id cache `DIR` (default ~/.debug)")

@@ -32,6 +32,7 @@ type JIT struct {
 	announced uint64 // when the process mapped its dump, or 0
 
 	mapInfo, dumpInfo fs.FileInfo // of the first search's files
+	growing           growingMap
 	found             atomic.Bool
 }
 

@@ -131,7 +131,7 @@ func (g *generated) instructions(offset uint64) (start uint64, bytes []byte, add
 	if c != nil {
 		return c.Start, c.Bytes, addr
 	}
-	names := g.namer(addr, firstMap).files.Map()
+	names := g.namer(addr, firstMap).files.MapWith(addr)
 	if name, start, _ := names.Find(addr); jit.IsPython(name) {
 		return start, jit.Trampoline(g.rec.arch, names.Size(addr)), addr
 	}

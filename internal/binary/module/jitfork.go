@@ -30,20 +30,20 @@ func (g *generated) forebears(addr uint64) iter.Seq[*Inheritance] {
 }
 
 // namer returns the nearest of the process and its forebears whose map lists an address, or else the process.
-func (g *generated) namer(addr uint64, mapOf func(*generated) *jit.Map) *generated {
-	if g.inherited == nil || mapOf(g).Holds(addr) {
+func (g *generated) namer(addr uint64, mapOf func(*generated, uint64) *jit.Map) *generated {
+	if g.inherited == nil || mapOf(g, addr).Holds(addr) {
 		return g
 	}
 	for from := range g.forebears(addr) {
-		if parent := from.Parent.jit; mapOf(parent).Holds(addr) {
+		if parent := from.Parent.jit; mapOf(parent, addr).Holds(addr) {
 			return parent
 		}
 	}
 	return g
 }
 
-func firstMap(g *generated) *jit.Map { return g.files.Map() }
-func finalMap(g *generated) *jit.Map { return g.files.FinalMap() }
+func firstMap(g *generated, addr uint64) *jit.Map { return g.files.MapWith(addr) }
+func finalMap(g *generated, _ uint64) *jit.Map    { return g.files.FinalMap() }
 
 // inheritedCode returns the code that a forebear's jitdump has at an address, and that forebear's module.
 func (g *generated) inheritedCode(addr uint64, at moment) (*Module, *jit.Code) {
