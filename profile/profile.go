@@ -89,7 +89,7 @@ func (j *job) convert(sink pipeline.Sink[tally.StackPointers], t *tally.Tally, p
 	// What reports are made from.
 	return &advice.Conversion{
 		Profile: p, Sites: j.Sites, FirstSamples: t.FirstSamples, Usage: usage, Recordings: t.Recordings, ServerErr: j.serverErr(),
-		Method: j.config.Method, Stitched: j.stitch, Named: j.naming.Level != symbolize.None,
+		Method: j.config.Method, Stitched: j.stitch, Scanned: j.config.Scan, Named: j.naming.Level != symbolize.None,
 	}, nil
 }
 

@@ -184,6 +184,7 @@ func TestGeneratedCode(t *testing.T) {
 	}
 	t.Run("unwinding record", func(t *testing.T) {
 		convert(t, profile.Options{}, "dump").wantMostly(t, "main;dispatch;generated;spin")
+		convert(t, profile.Options{Unwind: profile.UnwindDWARF}, "dump").wantMostly(t, "main;dispatch;generated;spin")
 	})
 	for _, file := range []string{"dump", "map"} {
 		t.Run("worker inherits "+file, func(t *testing.T) {
