@@ -15,6 +15,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/output/model"
 	"github.com/perfunwind/perfunwind/internal/pipeline"
+	"github.com/perfunwind/perfunwind/internal/saved"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
 )
 
@@ -24,6 +25,9 @@ type job struct {
 	*pipeline.Session
 	ctx   context.Context
 	final bool // there will be no second reading: this is it, or a recording is a stream
+
+	takesSaved bool // an input may be a pprof profile
+	saved      []saved.File
 }
 
 // A rereading is the error that ends a job when the samples have shown which

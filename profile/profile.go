@@ -25,11 +25,15 @@ import (
 	"github.com/perfunwind/perfunwind/internal/output/pprofenc"
 	"github.com/perfunwind/perfunwind/internal/pipeline"
 	"github.com/perfunwind/perfunwind/internal/report/advice"
+	"github.com/perfunwind/perfunwind/internal/saved"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
 	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
 // Convert reads one or more recordings into one profile. The path "-" reads Options.Stdin.
+//
+// A path may also be a saved pprof profile, from any program, to which the
+// filters apply as far as its labels allow.
 //
 // A recording that is damaged part-way, or whose binaries are missing, still
 // gives a result: see its Stats.
@@ -38,28 +42,48 @@ func Convert(ctx context.Context, opts Options, paths ...string) (*Result, error
 		return nil, &OptionError{errors.New("no recording to convert")}
 	}
 	return do(ctx, opts, func(j *job) (*Result, error) {
+		j.takesSaved = true
 		t := j.newTally()
 		c, err := j.convert(t, t, paths)
 		if err != nil {
 			return nil, err
 		}
-		stats := statsOf(advice.Assess(c))
-		if j.hide != nil {
-			c.Profile.Hide(j.hide)
+		var result *Result
+		if c != nil {
+			result = &Result{Stats: statsOf(advice.Assess(c)), profile: c.Profile, jobs: j.config.Jobs, value: opts.Value.folded()}
 		}
-		return &Result{Stats: stats, profile: c.Profile, jobs: j.config.Jobs, value: opts.Value.folded()}, nil
+		if len(j.saved) > 0 {
+			result, err = mergeSaved(j.saved, result, opts, j.config.Jobs)
+			if err != nil {
+				return nil, err
+			}
+		}
+		if j.hide != nil {
+			result.profile.Hide(j.hide)
+			result.saved = nil // which has those frames still
+		}
+		return result, nil
 	})
 }
 
 // convert takes recordings through all stages. sink is t, or passes its samples on to t.
+// It sets saved profiles aside if the job takes them, and returns nil if there was nothing else.
 func (j *job) convert(sink pipeline.Sink[tally.StackPointers], t *tally.Tally, paths []string) (*advice.Conversion, error) {
 	// Records to stacks.
 	for _, path := range paths {
 		recording, err := read(j, path, sink)
+		if err == nil {
+			t.End(recording)
+			continue
+		}
+		file, err := j.readSaved(path, err)
 		if err != nil {
 			return nil, err
 		}
-		t.End(recording)
+		j.saved = append(j.saved, file)
+	}
+	if len(j.saved) == len(paths) {
+		return nil, nil
 	}
 
 	// Passes over the distinct stacks.
@@ -98,6 +122,7 @@ type Result struct {
 	Stats Stats
 
 	profile *model.Profile
+	saved   *pprof.Profile // what profile was made from, if that was read: it has labels that the model has not
 	jobs    int
 	value   fold.Value
 }
@@ -105,6 +130,10 @@ type Result struct {
 // WriteTo writes the profile in pprof's format, gzipped.
 func (r *Result) WriteTo(w io.Writer) (n int64, err error) {
 	err = work.Catch(func() error {
+		if r.saved != nil {
+			n, err = saved.Write(w, r.saved)
+			return err
+		}
 		n, err = pprofenc.Write(w, r.profile, r.jobs)
 		return err
 	})
