@@ -3,6 +3,7 @@ package saved
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +19,6 @@ import (
 const maxDepth = math.MaxUint16
 
 // Model returns a profile as the formats and reports take it. Of its labels, that has only pid, tid and comm.
-// Markers such as "[incomplete: ...]" stay where they are among the frames.
 func Model(p *pprof.Profile) (*model.Profile, error) {
 	const maxColumns = 256
 	if len(p.SampleType) > maxColumns {
@@ -52,9 +52,12 @@ func Model(p *pprof.Profile) (*model.Profile, error) {
 		for _, l := range sample.Location {
 			frames = append(frames, sites[l])
 		}
+		key := stacks.Key{Thread: id}
+		frames = takeMarkers(&m.Names, &key, frames, sample.Location)
 		for i, s := range all {
+			key.Series = uint16(i)
 			if count, weight := s.values(p, sample); count != 0 || weight != 0 {
-				stack := m.Stacks.Add(stacks.Key{Thread: id, Series: uint16(i), End: frame.Root}, frames, stacks.Hash(frames))
+				stack := m.Stacks.Add(key, frames, stacks.Hash(frames))
 				stack.Count += count
 				stack.Weight += weight
 			}
@@ -102,13 +105,8 @@ func addNames(n *model.Names, p *pprof.Profile) map[*pprof.Location]uint32 {
 		for _, line := range l.Line {
 			n.Lines = append(n.Lines, model.Line{Function: functions[line.Function], Number: int32(line.Line)})
 		}
-		marker := markerOf(l)
-		if l.Mapping == nil && marker == "" {
+		if l.Mapping == nil && markerOf(l) == "" {
 			location.Mapping = unknown
-		}
-		if how, isGuess := strings.CutPrefix(marker, guessed); isGuess {
-			n.GuessLocations[guesses[how]] = id
-			n.GuessLocations[0] = 0 // which every stack here would get
 		}
 		n.Locations = append(n.Locations, location)
 		n.SiteLocations = append(n.SiteLocations, id)
@@ -123,7 +121,39 @@ const (
 	guessed    = "[guessed: "
 )
 
-var guesses = map[string]int{"scan]": 1, "stitch]": 2, "scan and stitch]": 3}
+// takeMarkers moves the markers that end a stack from its frames to its key, where the model has them.
+func takeMarkers(n *model.Names, key *stacks.Key, frames []uint32, locations []*pprof.Location) []uint32 {
+	key.End = frame.Root
+	for len(frames) > 0 {
+		last := len(frames) - 1
+		id := n.SiteLocations[frames[last]]
+		marker := strings.TrimSuffix(markerOf(locations[last]), "]")
+		end := endOf(marker)
+		guess := slices.Index([]string{guessed + "scan", guessed + "stitch", guessed + "scan and stitch"}, marker) + 1
+		switch {
+		case end != frame.Root:
+			key.End = end
+			n.EndLocations[end] = id
+		case guess != 0:
+			key.Guess = uint8(guess)
+			n.GuessLocations[guess] = id
+		default:
+			return frames
+		}
+		frames = frames[:last]
+	}
+	return frames
+}
+
+func endOf(marker string) frame.End {
+	reason, isCut := strings.CutPrefix(marker, incomplete)
+	for end := frame.Root + 1; isCut && end < frame.NumEnds; end++ {
+		if end.String() == reason {
+			return end
+		}
+	}
+	return frame.Root
+}
 
 // markerOf returns the name of a frame that stands for no code, or "".
 func markerOf(l *pprof.Location) string {

@@ -33,7 +33,7 @@ const (
 	// leastWitnesses is how many functions it takes to tell of the drift.
 	leastWitnesses = 5
 	// driftFactor is large because drift is uneven: a function that waits for memory moves far more than most.
-	driftFactor = 8
+	driftFactor = 10
 	// leastDrift and mostDrift are shares of a function's mean cost. To triple is to change by all of that.
 	leastDrift, mostDrift = 0.05, 1.0
 	// realChange is a log ratio so far from the usual one that it is not taken for drift.
@@ -88,6 +88,10 @@ func (n *noise) measureDrift(changes []change) {
 		ratios = append(ratios, math.Log(c.after.weight/c.before.weight))
 	}
 	usual := slices.Sorted(slices.Values(ratios))[len(ratios)/2]
+	var (
+		moved []string // by more than counting explains
+		rest  float64  // the scatter of the others
+	)
 	for i, c := range witnesses {
 		const typical = 0.1 * 0.1 // variance of drift, which keeps the hottest function from outweighing all others
 		off := ratios[i] - usual
@@ -100,6 +104,21 @@ func (n *noise) measureDrift(changes []change) {
 		n.witnesses[c.name] = s
 		n.all.squares += s.squares
 		n.all.weight += s.weight
+		if off*off > n.deviations*n.deviations*counting {
+			moved = append(moved, c.name)
+		} else {
+			rest += s.squares
+		}
+	}
+	// Drift touches every function. Where a few have moved and the rest hardly at all, those few have really changed.
+	const few, hardly = 4, 0.1
+	if len(moved) > len(n.witnesses)/few || rest > hardly*n.all.squares {
+		return
+	}
+	for _, name := range moved {
+		n.all.squares -= n.witnesses[name].squares
+		n.all.weight -= n.witnesses[name].weight
+		delete(n.witnesses, name)
 	}
 }
 

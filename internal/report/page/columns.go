@@ -43,7 +43,7 @@ func Share(part, whole int64) string {
 	if part < 0 {
 		return "-" + Share(-part, whole)
 	}
-	return text.Percent(part, max(whole, -whole))
+	return text.Percent(part, whole)
 }
 
 // Room returns how many of a terminal's columns are left for a name. A terminal of 0 has no limit.
@@ -102,7 +102,7 @@ func elide(name string, depth int) string {
 	for i := range len(name) {
 		switch bracket(name, i) {
 		case 1:
-			counted := i > 0 && !strings.Contains(".:<( ", name[i-1:i])
+			counted := i > 0 && (!strings.Contains(".:<( ", name[i-1:i]) || endsInOperator(name[:i]))
 			counts = append(counts, counted)
 			if counted {
 				level++
@@ -130,19 +130,22 @@ func elide(name string, depth int) string {
 
 // bracket returns 1 if a bracket opens at i, -1 if one closes, and else 0.
 func bracket(name string, i int) int {
-	const longestOperator = 3
-	before := name[max(i-len("operator")-longestOperator, 0):i]
 	switch c := name[i]; {
 	case c == '(' || c == '[':
 		return 1
 	case c == ')' || c == ']':
 		return -1
-	case c != '<' && c != '>' || strings.HasSuffix(before, "-") || strings.HasSuffix(strings.TrimRight(before, "<=>"), "operator"):
+	case c != '<' && c != '>' || strings.HasSuffix(name[:i], "-") || endsInOperator(name[:i]):
 		return 0
 	case c == '<':
 		return 1
 	}
 	return -1
+}
+
+func endsInOperator(s string) bool {
+	const longest = len("operator<<=")
+	return strings.HasSuffix(strings.TrimRight(s[max(len(s)-longest, 0):], "<=>"), "operator")
 }
 
 // outerScope returns the length of a name's first namespace or folder, with its separator, or 0 if it has none.

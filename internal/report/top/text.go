@@ -24,12 +24,13 @@ func (t *Table) WriteTable(w io.Writer, columns int) error {
 	p.Line("%s: %s in all", t.Event, page.Amount(t.Total, t.Unit))
 	p.Line(layout, "self", "", "total", "", t.by)
 	for _, r := range t.Rows {
-		p.Line(layout, t.percent(r.Self), page.Amount(r.Self, t.Unit), t.percent(r.Total), page.Amount(r.Total, t.Unit), t.fit(r.Name, page.Room(columns, numbers)))
+		name := t.fit(r.Name, page.Room(columns, numbers))
+		p.Line(layout, t.percent(r.Self), page.Amount(r.Self, t.Unit), t.percent(r.Total), page.Amount(r.Total, t.Unit), name)
 	}
 	if t.omitted > 0 {
 		p.Line("and %d more", t.omitted)
 	}
-	if t.by.followsStacks() && t.Cut > 0 && t.Cut >= t.Total/manyCut {
+	if t.by.followsStacks() && t.Cut > 0 && t.Cut >= t.size/manyCut {
 		p.Note(columns, t.percent(t.Cut)+" of the stacks are cut short, so the totals of outer callers are too low. Self costs are right.")
 	}
 	if len(t.others) > 0 {
@@ -39,7 +40,7 @@ func (t *Table) WriteTable(w io.Writer, columns int) error {
 	return err
 }
 
-func (t *Table) percent(n int64) string { return page.Share(n, t.Total) }
+func (t *Table) percent(n int64) string { return page.Share(n, t.size) }
 
 // fit shortens a row's name. A line keeps its file's name and its number.
 func (t *Table) fit(name string, room int) string {

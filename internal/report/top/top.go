@@ -19,6 +19,7 @@ type Table struct {
 	Rows []Row `json:"rows"`
 
 	by      By
+	size    int64    // of which shares are taken: as in pprof, the sum of a difference's gains and losses
 	omitted int      // rows
 	others  []string // the events that are not shown
 }
@@ -52,9 +53,10 @@ func New(p *model.Profile, by By) *Table {
 			continue
 		}
 		t.Total += value
+		t.size += abs(value)
 		locations = p.Stack(locations[:0], s)
 		if slices.ContainsFunc(locations, func(id uint32) bool { return isCut[id] }) {
-			t.Cut += value
+			t.Cut += abs(value)
 		}
 		if row, ok := index.Self(s, locations); ok {
 			rows[row].Self += value
@@ -95,7 +97,6 @@ func cutLocations(p *model.Profile) []bool {
 func (t *Table) SortByTotal() { t.sort(func(r Row) int64 { return r.Total }) }
 
 func (t *Table) sort(cost func(Row) int64) {
-	abs := func(n int64) int64 { return max(n, -n) } // a difference has negative costs
 	slices.SortFunc(t.Rows, func(a, b Row) int {
 		if order := cmp.Or(cmp.Compare(abs(cost(b)), abs(cost(a))), cmp.Compare(abs(b.Total), abs(a.Total))); order != 0 {
 			return order
@@ -103,6 +104,8 @@ func (t *Table) sort(cost func(Row) int64) {
 		return strings.Compare(a.Name, b.Name)
 	})
 }
+
+func abs(n int64) int64 { return max(n, -n) }
 
 // Keep drops all but the first n rows.
 func (t *Table) Keep(n int) {
