@@ -9,6 +9,7 @@ import (
 
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
+	"github.com/perfunwind/perfunwind/internal/aggregate/timeline"
 	"github.com/perfunwind/perfunwind/internal/pipeline/space"
 )
 
@@ -24,9 +25,18 @@ type Profile struct {
 	Start    time.Time // zero if unknown
 	Duration time.Duration
 	Comments []string
+	// Timeline is nil unless it was asked for, and for a saved profile, a comparison or a difference.
+	Timeline *Timeline
 
 	Names
 }
+
+type (
+	// A Timeline says when each sample was taken.
+	Timeline = timeline.Timeline
+	// A Moment is an entry of a Timeline. Its Stack is an index into Profile.Stacks.
+	Moment = timeline.Moment
+)
 
 // A Series is the stacks of one event, or of one method in a comparison.
 type Series struct {
