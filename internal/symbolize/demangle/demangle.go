@@ -74,10 +74,11 @@ func decode(symbol string, style Style) (name string, ok bool) {
 	if style == Short && strings.HasPrefix(symbol, "_R") {
 		name = emptyRustLists.Replace(name)
 	}
+	name = strings.ToValidUTF8(name, "")
 	if err != nil || name == "" {
 		return "", false
 	}
-	return strings.ToValidUTF8(name, "") + memberNumber(symbol), true
+	return name + memberNumber(symbol), true
 }
 
 // GoName is Name for a function that is known to be written in Go. Name leaves

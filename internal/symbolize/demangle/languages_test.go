@@ -22,6 +22,7 @@ var otherLanguages = map[string]string{
 	"_Dmain":                        "D main",
 	"_DYNAMIC":                      "_DYNAMIC",
 	"_D9short":                      "_D9short",
+	"_Z1\xd100":                     "_Z1\xd100",
 	"_D3foo":                        "_D3foo",
 }
 

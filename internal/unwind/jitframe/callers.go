@@ -23,7 +23,6 @@ type Callers struct {
 	calls   *reach.Checker
 
 	positions sites.Memo[position]
-	dotNet    sites.Memo[position]
 	skipped   map[uint32]skip
 	replaced  *dwarfunwind.Entry // in a chain, the frame after a replacement
 }

@@ -13,14 +13,10 @@ func (c *Callers) mayLackRecord(id uint32) bool { return c.dotNetPosition(id) ==
 
 // dotNetPosition is position, but spares other runtimes' callers the search for their names.
 func (c *Callers) dotNetPosition(id uint32) position {
-	known := c.dotNet.Slot(id)
-	if *known == unasked {
-		*known = anywhere
-		if c.table.At(id).Module.HasDotNetCode() {
-			*known = c.position(id)
-		}
+	if m := c.locator.JIT(); m == nil || !m.HasDotNetCode() {
+		return anywhere
 	}
-	return *known
+	return c.position(id)
 }
 
 // pastReplaced finds the caller of a method that was replaced while it ran. next is what the new code's record holds.

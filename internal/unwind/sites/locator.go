@@ -44,6 +44,9 @@ func (l *Locator) Use(s *sample.Sample) {
 	}
 }
 
+// JIT returns the module of the generated code in the sample's process, or nil.
+func (l *Locator) JIT() *module.Module { return l.sample.Input.Space.JIT }
+
 // User returns the site of a user address, or nil if it is not executable.
 func (l *Locator) User(addr uint64, kind place.Kind) *dwarfunwind.Entry {
 	if !l.last.holds(addr) && !l.enter(addr) {
