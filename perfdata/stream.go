@@ -33,6 +33,7 @@ type stream struct {
 // scan queues a few records and reports whether there may be more.
 func (s *stream) scan() bool {
 	const batch = 64
+	safe := s.safe
 	for range batch {
 		in := &s.outer
 		if s.inner != nil {
@@ -44,6 +45,9 @@ func (s *stream) scan() bool {
 			return false
 		}
 		s.accept(in, record)
+		if s.safe != safe { // a live stream may have nothing more for a long time
+			break
+		}
 	}
 	return true
 }

@@ -27,12 +27,14 @@ type command struct {
 	help               string
 	flags              func(*invocation)
 	run                func(context.Context, *invocation, *output, *status) error
+	runsProgram        bool // its arguments are a program and that program's own
 }
 
 var commands = []command{
-	{"", "[FILE...]", "convert; several merge", convertHelp, convertFlags, convert},
-	{"compare", "FILE", "frame pointers against DWARF, on the same samples", compareHelp, compareFlags, compare},
-	{"inspect", "FILE", "what is in a recording, what is missing, and what to do", inspectHelp, inspectFlags, inspect},
+	{"", "[FILE...]", "convert; several merge", convertHelp, convertFlags, convert, false},
+	{"record", "COMMAND", "run perf on a program, and convert as it records", recordHelp, recordFlags, runRecord, true},
+	{"compare", "FILE", "frame pointers against DWARF, on the same samples", compareHelp, compareFlags, compare, false},
+	{"inspect", "FILE", "what is in a recording, what is missing, and what to do", inspectHelp, inspectFlags, inspect, false},
 }
 
 func commandNames() (names []string) {
@@ -48,6 +50,7 @@ type invocation struct {
 	flags   *pflag.FlagSet
 	files   []string
 	opts    profile.Options
+	record  recordOptions
 
 	format                     *format // nil where the output is a report
 	output, formatName         string
@@ -79,6 +82,10 @@ func (c *invocation) usage() string {
 
 func convertFlags(c *invocation) {
 	c.outputFlags("write to `FILE` and not to stdout")
+	c.profileFlags()
+}
+
+func (c *invocation) profileFlags() {
 	c.flags.StringVar((*string)(&c.opts.Value), "value", "", "`WHAT` a folded line counts: samples or weight (default weight where periods differ)")
 	c.walkFlags()
 	c.flags.BoolVar(&c.opts.Stitch, "stitch", false, "guess the rest of a cut stack from the thread's other samples")
@@ -98,7 +105,9 @@ func (c *invocation) walkFlags() {
 }
 
 func (c *invocation) commonFlags() {
-	f, o := c.flags, &c.opts
+	f, o := pflag.NewFlagSet("", pflag.ContinueOnError), &c.opts
+	f.SortFlags = false
+	defer c.flags.AddFlagSet(f) // but for those that the command has given a meaning of its own
 	f.StringVar((*string)(&o.Demangle), "demangle", "short", "`STYLE` of mangled names: short, templates, full or none")
 	f.StringVar(&o.SymFS, "symfs", "", "the recorded machine's root `DIR`")
 	f.StringArrayVar(&o.DebugDirs, "debug-dir", nil, "another `DIR` with binaries or debug files; may repeat")
@@ -147,6 +156,9 @@ func parseArgs(args []string) (*invocation, error) {
 	c.flags.SetOutput(io.Discard)
 	c.command.flags(c)
 	c.commonFlags()
+	if c.command.runsProgram {
+		return c, c.parseRecord(args)
+	}
 	if err := c.checkDashes(args); err != nil {
 		return nil, err
 	}

@@ -7,16 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
-	"syscall"
-	"time"
 
-	"github.com/perfunwind/perfunwind/internal/base/text"
-	"github.com/perfunwind/perfunwind/internal/binary/debuginfod"
+	"github.com/perfunwind/perfunwind/internal/record"
 	"github.com/perfunwind/perfunwind/profile"
 )
 
@@ -28,44 +25,30 @@ const (
 
 func main() {
 	tuneGC()
-	signal.Ignore(syscall.SIGPIPE) // so that a closed pipe is an error that we can explain
 	status := newStatus(os.Stderr)
 	out := new(output)
-	go exitOnSignal(out, status)
+	handleSignals(out, status)
 
 	err := run(context.Background(), os.Args, out, status)
 	status.clear()
 	if err == nil {
 		return
 	}
-	for line := range strings.SplitSeq("perfunwind: "+err.Error(), "\n") {
-		fmt.Fprintln(os.Stderr, text.Plain(line))
+	if end, ok := errors.AsType[programEnd](err); ok {
+		end.exit()
 	}
-	if errors.As(err, new(usageError)) || errors.As(err, new(*profile.OptionError)) {
-		os.Exit(exitUsage)
-	}
-	os.Exit(exitFailed)
+	status.say(err.Error())
+	os.Exit(exitCode(err))
 }
 
-// exitOnSignal does not wait for the work to stop, which may be blocked on a pipe.
-func exitOnSignal(out *output, status *status) {
-	signals := make(chan os.Signal, 1)
-	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
-		if !signal.Ignored(s) {
-			signal.Notify(signals, s)
-		}
+func exitCode(err error) int {
+	if command, ok := errors.AsType[*record.CommandError](err); ok {
+		return command.Status
 	}
-	s := <-signals
-	out.partial.Abandon()
-	debuginfod.Abandon()
-	status.clear()
-	// A shell goes on with its loop or script unless we die of the signal itself.
-	signal.Reset(s)
-	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(s) == nil {
-		time.Sleep(time.Second)
+	if errors.As(err, new(usageError)) || errors.As(err, new(*profile.OptionError)) {
+		return exitUsage
 	}
-	number, _ := s.(syscall.Signal)
-	os.Exit(128 + int(number))
+	return exitFailed
 }
 
 // tuneGC leaves the first 128 MB uncollected, unless the user has a setting.
@@ -94,6 +77,9 @@ func run(ctx context.Context, args []string, out *output, status *status) error 
 		return err
 	}
 	status.quiet = c.quiet
+	if c.command.runsProgram { // whose stdin and terminal they are
+		return c.command.run(ctx, c, out, status)
+	}
 	c.opts.Progress = status.watch()
 	if len(c.files) == 0 {
 		path, err := defaultInput(os.Stdin, &c.opts, stdinPatience)
@@ -101,6 +87,9 @@ func run(ctx context.Context, args []string, out *output, status *status) error 
 			return err
 		}
 		c.files = []string{path}
+	}
+	if slices.Contains(c.files, stdinPath) {
+		outlastInterrupt(os.Stdin, status)
 	}
 	return explainMissing(c.command.run(ctx, c, out, status), c.files)
 }

@@ -33,6 +33,20 @@ func (s *status) printf(format string, args ...any) {
 	_, _ = fmt.Fprintf(s.file, format, args...) // there is nowhere else to report it
 }
 
+// say prints a message, even if quiet.
+func (s *status) say(message string) {
+	for line := range strings.SplitSeq("perfunwind: "+message, "\n") {
+		s.printf("%s\n", text.Plain(line))
+	}
+}
+
+// note prints a message unless quiet.
+func (s *status) note(message string) {
+	if !s.quiet {
+		s.say(message)
+	}
+}
+
 // watch returns the function to report progress to, or nil if none is shown.
 // The bar is drawn by the clock, so that it also lives while the work waits for a pipe or a large binary.
 func (s *status) watch() func(stage string, done, total int64) {
@@ -112,6 +126,10 @@ func nameInputs(files []string) string {
 
 // summarize prints the totals, what was read, the problems of whole recordings, and the few others that cost the most samples.
 func (s *status) summarize(stats profile.Stats, files []string) {
+	s.summarizeWith(stats, "from "+nameInputs(files))
+}
+
+func (s *status) summarizeWith(stats profile.Stats, where string) {
 	const (
 		mostShown  = 5
 		leastShare = 0.005
@@ -133,7 +151,7 @@ func (s *status) summarize(stats profile.Stats, files []string) {
 	if stats.Lost > 0 {
 		s.printf("; perf lost %s of what it took", text.Percent(stats.Lost, stats.Lost+stats.Samples))
 	}
-	s.printf(" (from %s)\n", nameInputs(files))
+	s.printf(" (%s)\n", text.Plain(where))
 	shown := 0
 	for i, p := range stats.Problems {
 		share := "!"

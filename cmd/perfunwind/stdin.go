@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 	"time"
 	"unicode/utf8"
 
@@ -65,6 +66,28 @@ func pipedInput(pipe *os.File, opts *profile.Options, patience time.Duration) (s
 		opts.Stdin = p.whole
 		return stdinPath, nil
 	}
+}
+
+// pipeStart is how "perf record -o -" starts: the magic number, and the size of its header.
+const pipeStart = "PERFILE2\x10\x00\x00\x00\x00\x00\x00\x00"
+
+// outlastInterrupt lets a recording that perf is piping in come to its end after Ctrl-C, which reaches all of a pipeline.
+func outlastInterrupt(stdin *os.File, status *status) {
+	const patience = 2 * time.Second
+	info, err := stdin.Stat()
+	// Elsewhere perf does not run, and a peek takes what it sees.
+	if runtime.GOOS != "linux" || err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
+		return
+	}
+	if !bytes.HasPrefix(peek(stdin).start, []byte(pipeStart)) {
+		return
+	}
+	ending.Store(&gentleEnd{signals: []os.Signal{os.Interrupt}, begin: func(os.Signal) {
+		time.AfterFunc(patience, func() {
+			status.clear()
+			status.note("finishing with what perf has recorded; Ctrl-C again aborts")
+		})
+	}})
 }
 
 // peeked is the first bytes of a pipe, and a reader that still has them.
