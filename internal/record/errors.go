@@ -28,6 +28,10 @@ func mentions(said string, phrases ...string) bool {
 func lacksLockedMemory(said string) bool { return mentions(said, "Permission error mapping pages") }
 func lacksBuildIDs(said string) bool     { return mentions(said, "no support to record build id") }
 
+func lacksPermission(said string) bool {
+	return mentions(said, "perf_event_paranoid", "No permission", "Operation not permitted", "Permission denied")
+}
+
 // explain turns what perf said when it could not start into one message with its remedy.
 func explain(said string, o *Options, paranoid int, root bool) error {
 	switch {
@@ -39,7 +43,7 @@ func explain(said string, o *Options, paranoid int, root bool) error {
 		return errors.New("no memory can be locked for perf's buffers; end your other recordings, or raise ulimit -l")
 	case mentions(said, "No permissions to read", "No permission to read", "can't access trace events"):
 		return errors.New("no permission to read tracepoints; run as root, with tracefs mounted on /sys/kernel/tracing")
-	case mentions(said, "perf_event_paranoid", "No permission", "Operation not permitted", "Permission denied"):
+	case lacksPermission(said):
 		return forbidden(o, paranoid, root)
 	case len(o.Events) > 0 && mentions(said, "is not supported", "doesn't support sampling", "No supported events"):
 		return fmt.Errorf("this machine has no hardware counter that can sample %s, as is usual in a virtual machine; leave out -e to sample by the clock",
@@ -74,7 +78,7 @@ func forbidden(o *Options, paranoid int, root bool) error {
 }
 
 // chatter is what perf says when all is well, and the usage that follows an error.
-var chatter = regexp.MustCompile(`(?m)^(\[ perf record: .*|Events (dis|en)abled|Error:)$|(?s)\n\s*Usage: perf .*`)
+var chatter = regexp.MustCompile(`(?m)^(\[ perf record: .*|Events (dis|en)abled|Error:|Failed to open /proc/schedstat)$|(?s)\n\s*Usage: perf .*`)
 
 // quote returns a few lines of what perf said, to end a message with.
 func quote(said string) string {

@@ -28,7 +28,7 @@ type flusher struct {
 
 // begin starts the wakings. From then on, only Read may wait for perf's answers.
 func (f *flusher) begin() {
-	_ = f.perf.output.SetReadDeadline(time.Now().Add(firstInterval)) // a pipe takes one
+	_ = f.perf.output.SetReadDeadline(time.Now().Add(firstInterval)) // a socket takes one
 }
 
 func (f *flusher) Read(p []byte) (int, error) {

@@ -67,7 +67,10 @@ func anyTracepoint(events []string) bool {
 func (o *Options) perfArgs(p plan, pids []int) []string {
 	// The thread that follows BPF programs takes up to a second to stop. A jitdump's times are monotonic.
 	args := []string{"-o", "-", "--no-bpf-event", "-k", "monotonic", "--sample-cpu"}
-	if p.buildIDs {
+	if p.noKernelChains {
+		args = append(args, "--user-callchains")
+	}
+	if !p.noBuildIDs {
 		args = append(args, "--buildid-mmap")
 	}
 	args = append(args, "--call-graph", p.callGraph(), "-m", strconv.Itoa(p.buffer>>10)+"K")

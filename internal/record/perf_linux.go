@@ -22,8 +22,8 @@ type perf struct {
 	log    *os.File // its stderr
 	exited chan struct{}
 
-	control, acks *os.File
-	unanswered    atomic.Int32
+	control    *os.File
+	unanswered atomic.Int32
 
 	files []*os.File // all that we hold
 }
@@ -37,24 +37,18 @@ func startPerf(path string, args []string) (_ *perf, err error) {
 			closeAll(p.files)
 		}
 	}()
-	// The recording, perf's answers, our commands, and a pipe that is only ever closed.
-	var reads, writes [4]*os.File
-	for i := range reads {
-		reads[i], writes[i], err = os.Pipe()
+	// For the recording, for commands and their answers, and one that is only ever closed.
+	for range 3 {
+		ours, other, err := socketPair()
 		if err != nil {
 			return nil, err
-		}
-		ours, other := reads[i], writes[i]
-		if i >= 2 {
-			ours, other = other, ours
 		}
 		p.files = append(p.files, ours)
 		theirs = append(theirs, other)
 	}
-	p.output = reads[0]
-	p.acks = reads[1]
-	p.control = writes[2]
-	_, _ = unix.FcntlInt(writes[0].Fd(), unix.F_SETPIPE_SZ, chunkSize) // advice only
+	p.output, p.control = p.files[0], p.files[1]
+	output, control, lifeline := theirs[0], theirs[1], theirs[2]
+	widen(output)
 	log, err := unix.MemfdCreate("perf's messages", unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, err
@@ -62,10 +56,10 @@ func startPerf(path string, args []string) (_ *perf, err error) {
 	p.log = os.NewFile(uintptr(log), "perf's messages")
 	p.files = append(p.files, p.log)
 
-	p.cmd = exec.Command(path, slices.Concat([]string{"record", "--control", "fd:3,4"}, args)...)
-	p.cmd.ExtraFiles = []*os.File{reads[2], writes[1]}
-	p.cmd.Stdout = writes[0]
-	p.cmd.Stdin = reads[3]
+	p.cmd = exec.Command(path, slices.Concat([]string{"record", "--control", "fd:3,3"}, args)...)
+	p.cmd.ExtraFiles = []*os.File{control}
+	p.cmd.Stdout = output
+	p.cmd.Stdin = lifeline
 	p.cmd.Stderr = p.log
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of the terminal's signals
 	if err := p.cmd.Start(); err != nil {
@@ -75,19 +69,37 @@ func startPerf(path string, args []string) (_ *perf, err error) {
 		_ = p.cmd.Wait() // the outcome is in ProcessState
 		close(p.exited)
 	}()
-	if err := killOnHangup(reads[3], p.cmd.Process.Pid); err != nil {
+	if err := killOnHangup(lifeline, p.cmd.Process.Pid); err != nil {
 		p.signal(syscall.SIGKILL)
 		return nil, fmt.Errorf("tying perf's life to ours: %w", err)
 	}
 	return p, nil
 }
 
-// killOnHangup has the kernel kill a process group when the pipe's other end closes, however we end.
+// socketPair returns a socket that takes deadlines, and its other end for perf.
+func socketPair() (ours, theirs *os.File, err error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	_ = unix.SetNonblock(pair[0], true) // cannot fail on a new socket
+	return os.NewFile(uintptr(pair[0]), "perf"), os.NewFile(uintptr(pair[1]), "perf"), nil
+}
+
+// widen lets perf write on while we wait for a CPU. A pipe would hold only 16 samples.
+func widen(socket *os.File) {
+	const size = 8 << 20 // which the kernel doubles
+	// The first goes as far as net.core.wmem_max, and the second is for root.
+	_ = unix.SetsockoptInt(int(socket.Fd()), unix.SOL_SOCKET, unix.SO_SNDBUF, size)
+	_ = unix.SetsockoptInt(int(socket.Fd()), unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, size)
+}
+
+// killOnHangup has the kernel kill a process group when the socket's other end closes, however we end.
 // A parent-death signal would miss a perf that has file capabilities, or that a wrapper starts.
-func killOnHangup(pipe *os.File, group int) error {
-	_, errOwner := unix.FcntlInt(pipe.Fd(), unix.F_SETOWN, -group)
-	_, errSignal := unix.FcntlInt(pipe.Fd(), unix.F_SETSIG, int(unix.SIGKILL))
-	_, errAsync := unix.FcntlInt(pipe.Fd(), unix.F_SETFL, unix.O_ASYNC)
+func killOnHangup(socket *os.File, group int) error {
+	_, errOwner := unix.FcntlInt(socket.Fd(), unix.F_SETOWN, -group)
+	_, errSignal := unix.FcntlInt(socket.Fd(), unix.F_SETSIG, int(unix.SIGKILL))
+	_, errAsync := unix.FcntlInt(socket.Fd(), unix.F_SETFL, unix.O_ASYNC)
 	return errors.Join(errOwner, errSignal, errAsync)
 }
 
@@ -100,8 +112,8 @@ func (p *perf) tell(command string) {
 // answered reports whether perf has carried out every command. With wait, it is false only once perf has gone.
 func (p *perf) answered(wait bool) bool {
 	var acks [64]byte
-	for p.unanswered.Load() > 0 && (wait || !isEmpty(p.acks)) {
-		n, err := p.acks.Read(acks[:])
+	for p.unanswered.Load() > 0 && (wait || !isEmpty(p.control)) {
+		n, err := p.control.Read(acks[:])
 		if err != nil {
 			return false
 		}
@@ -116,10 +128,10 @@ func (p *perf) ask(command string) bool {
 	return p.answered(true)
 }
 
-func isEmpty(pipe *os.File) bool {
+func isEmpty(socket *os.File) bool {
 	waiting := 0
-	if conn, err := pipe.SyscallConn(); err == nil {
-		_ = conn.Control(func(fd uintptr) { waiting, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) }) // a closed pipe is empty
+	if conn, err := socket.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) { waiting, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) }) // a closed socket is empty
 	}
 	return waiting == 0
 }

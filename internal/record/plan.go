@@ -18,11 +18,17 @@ type machine struct {
 
 // A plan is how to record.
 type plan struct {
-	method   string // "dwarf", or another of perf's with its arguments
-	copy     int    // bytes of stack in a sample; 0 unless the method is dwarf
-	rate     int    // 0 leaves it to perf
-	buffer   int    // bytes on each CPU
-	buildIDs bool   // the kernel notes them at each mapping
+	method string // "dwarf", or another of perf's with its arguments
+	copy   int    // bytes of stack in a sample; 0 unless the method is dwarf
+	rate   int    // 0 leaves it to perf
+	buffer int    // bytes on each CPU
+	concessions
+}
+
+// concessions are what the kernel has refused.
+type concessions struct {
+	noBuildIDs     bool // with each mapping, before Linux 5.12
+	noKernelChains bool // to a plain user; perf gives up the kernel's samples by itself, but not these
 }
 
 const (
@@ -33,7 +39,7 @@ const (
 	leastBuffer   = 128 << 10 // holds the largest record
 	allBuffers    = 256 << 20
 
-	// throughput is the bytes a second that one perf can surely pass through a pipe.
+	// throughput is the bytes a second that one perf can surely pass on to us.
 	throughput = 512 << 20
 	// leeway is how long a buffer must last while perf waits for a CPU.
 	leeway = 60 * time.Millisecond
@@ -46,7 +52,7 @@ var rates = []int{999, 499, 249, 99}
 // It gives up rate before it gives up stack, since fewer samples are only less precise.
 func newPlan(o *Options, m machine) plan {
 	each := max(min(m.lockable, allBuffers)/int64(m.cpus), leastBuffer)
-	p := plan{method: cmp.Or(o.CallGraph, "dwarf"), buffer: min(1<<(bits.Len64(uint64(each))-1), largestBuffer), buildIDs: true}
+	p := plan{method: cmp.Or(o.CallGraph, "dwarf"), buffer: min(1<<(bits.Len64(uint64(each))-1), largestBuffer)}
 	mayShrink := p.method == "dwarf"
 	if mayShrink {
 		p.copy = largestCopy

@@ -124,10 +124,12 @@ func (s *Session) attach(pids []int, announce func(string)) error {
 		case lacksLockedMemory(s.opening) && p.buffer > leastBuffer: // other recordings share the limit, and a container's root has one
 			m.lockable = int64(p.buffer / 2 * m.cpus)
 			smaller := newPlan(&s.opts, m)
-			smaller.buildIDs = p.buildIDs
+			smaller.concessions = p.concessions
 			p = smaller
-		case lacksBuildIDs(s.opening) && p.buildIDs:
-			p.buildIDs = false
+		case lacksBuildIDs(s.opening) && !p.noBuildIDs:
+			p.noBuildIDs = true
+		case lacksPermission(s.opening) && !p.noKernelChains:
+			p.noKernelChains = true
 		default:
 			return explain(s.opening, &s.opts, sysctl("paranoid"), os.Geteuid() == 0)
 		}
