@@ -81,7 +81,7 @@ func (o *Options) perfArgs(p plan, pids []int) []string {
 		args = append(args, "-e", event)
 	}
 	if o.OffCPU {
-		args = append(args, "-e", switchEvent+"/period=1/", "--switch-events")
+		args = append(args, "-e", p.switchEvent(), "--switch-events")
 	}
 	if o.Cgroups {
 		args = append(args, "--all-cgroups")
@@ -93,8 +93,6 @@ func (o *Options) perfArgs(p plan, pids []int) []string {
 	}
 	return append(args, o.PerfArgs...)
 }
-
-const switchEvent = "context-switches"
 
 func joinPIDs(pids []int) string {
 	var words []string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,10 +19,11 @@ type machine struct {
 
 // A plan is how to record.
 type plan struct {
-	method string // "dwarf", or another of perf's with its arguments
-	copy   int    // bytes of stack in a sample; 0 unless the method is dwarf
-	rate   int    // 0 leaves it to perf
-	buffer int    // bytes on each CPU
+	method     string // "dwarf", or another of perf's with its arguments
+	copy       int    // bytes of stack in a sample; 0 unless the method is dwarf
+	switchCopy int    // the same for a context switch, where it differs
+	rate       int    // 0 leaves it to perf
+	buffer     int    // bytes on each CPU
 	concessions
 }
 
@@ -34,6 +36,7 @@ type concessions struct {
 const (
 	largestCopy   = 65528
 	smallestCopy  = 8192
+	switchCopy    = 16384   // a busy server switches many times as often as it is sampled
 	sampleSize    = 1 << 10 // without its copy
 	largestBuffer = 16 << 20
 	leastBuffer   = 128 << 10 // holds the largest record
@@ -75,6 +78,9 @@ func newPlan(o *Options, m machine) plan {
 	for mayShrink && !fits() && p.copy > smallestCopy {
 		p.copy = 1 << (bits.Len(uint(p.copy-1)) - 1)
 	}
+	if o.OffCPU && mayShrink && p.copy > switchCopy {
+		p.switchCopy = switchCopy
+	}
 	if !o.hasRate() {
 		p.rate = 0
 	}
@@ -88,15 +94,28 @@ func (p plan) callGraph() string {
 	return p.method
 }
 
+func (p plan) switchEvent() string {
+	if p.switchCopy == 0 {
+		return "context-switches/period=1/"
+	}
+	return fmt.Sprintf("context-switches/period=1,call-graph=dwarf,stack-size=%d/", p.switchCopy)
+}
+
 // describe says what is recorded, given the events as perf has opened them.
 func (p plan) describe(events []string, cpus int) string {
-	line := strings.Join(events, ", ")
+	line := strings.Join(slices.DeleteFunc(slices.Clone(events), func(e string) bool { return e == p.switchEvent() }), ", ")
 	if p.rate > 0 {
 		line += fmt.Sprintf(" at %d Hz", p.rate)
+	}
+	if slices.Contains(events, p.switchEvent()) {
+		line += " and every context switch"
 	}
 	stacks := p.method + " call graphs"
 	if p.copy > 0 {
 		stacks = fmt.Sprintf("%d KB stack copies", (p.copy+512)>>10)
+	}
+	if p.switchCopy > 0 {
+		stacks += fmt.Sprintf(" (%d KB at a switch)", p.switchCopy>>10)
 	}
 	return fmt.Sprintf("%s, with %s and %d x %g MB of buffers", line, stacks, cpus, float64(p.buffer)/(1<<20))
 }

@@ -32,6 +32,8 @@ func TestPlan(t *testing.T) {
 		{"fp", Options{CallGraph: "fp"}, machine{256, unlimited, 0}, "--call-graph fp -m 1024K -F 999 "},
 		{"tracepoint", Options{Events: []string{"sched:sched_switch"}}, machine{2, unlimited, 0}, "-m 16384K -e sched:"},
 		{"modifier", Options{Events: []string{"cycles:upp"}}, machine{2, unlimited, 0}, "-F 999 -e cycles:upp"},
+		{"off-CPU", Options{OffCPU: true}, machine{2, unlimited, 0}, "stack-size=16384/ --switch-events"},
+		{"off-CPU, copy given", Options{OffCPU: true, CallGraph: "dwarf,65528"}, machine{2, unlimited, 0}, "period=1/ --switch-events"},
 		{"period", Options{PerfArgs: []string{"-c", "5"}}, machine{2, unlimited, 0}, "-m 16384K -e cpu-clock -p 7 -c 5"},
 	} {
 		if got := strings.Join(c.o.perfArgs(newPlan(&c.o, c.m), []int{7}), " "); !strings.Contains(got, c.want) {
