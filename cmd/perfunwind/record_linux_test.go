@@ -234,3 +234,36 @@ func TestRecordRefusals(t *testing.T) {
 		r.holdsOnly()
 	}
 }
+
+// jitter runs generated code, and names it in a map: first, or with an argument only as it exits.
+const jitter = `#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+void name(void *code) {
+	char path[64]; sprintf(path, "/tmp/perf-%d.map", getpid());
+	FILE *f = fopen(path, "w"); fprintf(f, "%lx 100 jitted\n", (long)code); fclose(f);
+}
+__attribute__((noinline)) void loop(void) { for (volatile int i = 0; i < 1000000; i++); }
+int main(int argc, char **argv) {
+	void *code = memcpy(mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), loop, 256);
+	__builtin___clear_cache(code, code + 256);
+	if (argc == 1) name(code);
+	while (clock() < CLOCKS_PER_SEC / 2) ((void (*)(void))code)();
+	if (argc > 1) name(code);
+}`
+
+func TestRecordHoldsTheFilesOfAContainer(t *testing.T) {
+	r := newRecorder(t)
+	testenv.Need(t, "unshare")
+	if out, err := exec.Command("unshare", "-mpf", "true").CombinedOutput(); err != nil {
+		testenv.Unavailable(t, "no namespaces: %s", out)
+	}
+	testenv.Compile(t, "gcc", jitter, filepath.Join(r.dir, "jit"), "-O1", "-static", "-fno-omit-frame-pointer")
+	for _, run := range []string{"exec chroot root /jit late", "chroot root /jit; rm -r root/*"} {
+		r.start("perfunwind record -o a.folded unshare -mpf sh -c 'mkdir -p root; mount -t tmpfs none root; mkdir root/tmp; cp jit root; " + run + "'")
+		r.ends("exit status 0")
+		r.has("a.folded", `;jitted \d+\n`)
+	}
+}

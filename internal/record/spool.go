@@ -11,7 +11,7 @@ const (
 	// stall is how long the reader may stay away before the spool reads for it.
 	stall      = 5 * time.Millisecond
 	chunkSize  = 1 << 20
-	maxBacklog = 48 // chunks
+	maxBacklog = 32 // chunks
 )
 
 // A spool keeps perf's output moving while the reader is busy, as with the tables of a large binary: a plain

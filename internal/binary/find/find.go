@@ -42,7 +42,7 @@ type Finder struct {
 	chosen     Choices
 	unlinked   func() map[string][]unlinked
 	// Of the files that are held:
-	descriptors int
+	descriptors atomic.Int32
 	copiedBytes int64
 
 	mu       sync.Mutex

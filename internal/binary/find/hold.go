@@ -45,7 +45,7 @@ func (r *Recording) isLive(m *perfdata.Mmap) bool {
 // hold opens the first file that can be the mapped one. Open will check it like any other.
 func (f *File) hold() {
 	r, whole := f.rec, f.key.whole()
-	if r.finder.descriptors >= maxDescriptors() {
+	if !r.finder.mayKeep() {
 		return
 	}
 	places := append(inProcess(f.pid, f.path, f.start, f.length), f.path)
@@ -78,9 +78,11 @@ func (f *File) hold() {
 	}
 }
 
+func (f *Finder) mayKeep() bool { return int(f.descriptors.Load()) < maxDescriptors() }
+
 // keep leaves a file open until the finder is closed.
 func (f *Finder) keep(file *os.File) {
-	f.descriptors++
+	f.descriptors.Add(1)
 	f.onClose(func() { _ = file.Close() })
 }
 

@@ -51,6 +51,7 @@ func (r *Recording) JIT(p *Process, dump *perfdata.Mmap, notes *Notes) *JIT {
 		j.Dump = sync.OnceValue(j.firstDump)
 		j.FinalDump = sync.OnceValue(j.finalDump)
 	}
+	j.holdFolders()
 	return j
 }
 

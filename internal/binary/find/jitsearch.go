@@ -44,6 +44,9 @@ func (s *jitSearch) places(name, inNamespace string) (places []jitPlace) {
 	if s.now.same {
 		places = append(places, jitPlace{fmt.Sprintf("/proc/%d/root", s.process.PID), under(".", inNamespace), true})
 	}
+	if s.process != nil {
+		places = append(places, s.process.held.places(name)...)
+	}
 	if search.SymFS != "" || !r.isForeign() {
 		// A jitdump lies beside its recording from the start, and the two are copied to and fro together.
 		places = append(places, jitPlace{"", r.finder.recorded(name), search.SymFS == "" && path.Ext(name) == ".map"})
@@ -79,6 +82,9 @@ func (s *jitSearch) first(name, inNamespace string, take func(file *mmap.File, p
 			err = take(file, place)
 		}
 		if err == nil {
+			if s.rec.isStream() && s.ended == 0 {
+				s.process.held.holdFile(s.rec.finder, name, place, file.Info)
+			}
 			return
 		}
 		s.reject(fmt.Sprintf("%s: %v", place, err))

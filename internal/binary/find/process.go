@@ -27,6 +27,8 @@ type Process struct {
 	Java bool
 	// Runtime, if set, recognises any other runtime. It may be called only once the recording has been read.
 	Runtime func() jit.Runtime
+
+	held jitHold
 }
 
 // NoUser stands for a user id that is not known.
