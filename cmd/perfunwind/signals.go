@@ -33,7 +33,7 @@ func handleSignals(out *output, status *status) {
 		}
 	}
 	go func() {
-		s := awaitFatal(signals)
+		s := awaitFatal(signals, status)
 		// The work is not waited for, since it may be blocked on a pipe.
 		out.partial.Abandon()
 		debuginfod.Abandon()
@@ -43,13 +43,16 @@ func handleSignals(out *output, status *status) {
 }
 
 // awaitFatal returns the signal that is to end the process.
-func awaitFatal(signals <-chan os.Signal) os.Signal {
+func awaitFatal(signals <-chan os.Signal, status *status) os.Signal {
 	// timeout, sudo and npm each pass on a signal that also reaches us directly.
 	const echo = 50 * time.Millisecond
 	s := <-signals
 	end := ending.Load()
 	if end == nil || !slices.Contains(end.signals, s) {
 		return s
+	}
+	if s == os.Interrupt {
+		status.endLine()
 	}
 	end.begin(s)
 	for first := time.Now(); time.Since(first) < echo; {

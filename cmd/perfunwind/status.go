@@ -101,6 +101,14 @@ func (s *status) clear() {
 	s.cleared = true
 }
 
+// endLine takes the progress bar away, and leaves the line on which a terminal has shown ^C.
+func (s *status) endLine() {
+	s.clear()
+	if s.isTerminal && !s.quiet {
+		s.printf("\n")
+	}
+}
+
 // nameDefault says what was read for a report, if the user did not.
 func (s *status) nameDefault(c *invocation) {
 	if !s.quiet && c.flags.NArg() == 0 {

@@ -83,10 +83,7 @@ func outlastInterrupt(stdin *os.File, status *status) {
 		return
 	}
 	ending.Store(&gentleEnd{signals: []os.Signal{os.Interrupt}, begin: func(os.Signal) {
-		time.AfterFunc(patience, func() {
-			status.clear()
-			status.note("finishing with what perf has recorded; Ctrl-C again aborts")
-		})
+		time.AfterFunc(patience, func() { status.note("finishing with what perf has recorded; Ctrl-C again aborts") })
 	}})
 }
 

@@ -9,7 +9,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -32,9 +31,9 @@ type Session struct {
 	stops   chan os.Signal
 	ended   chan struct{} // perf is done, and the fields below are set
 
-	failure  error       // why perf ended early
-	cutShort bool        // the recording was ended before the program ended
-	timeIsUp atomic.Bool // by Duration
+	failure  error // why perf ended early
+	cutShort bool  // the recording was ended before the program ended
+	timeIsUp bool  // by Duration
 }
 
 // New finds the program, the processes and perf. It starts nothing.
@@ -206,7 +205,7 @@ func (s *Session) supervise() {
 		}
 		return
 	case <-timeUp:
-		s.timeIsUp.Store(true)
+		s.timeIsUp = true
 		s.windDown(syscall.SIGTERM)
 	case signal := <-s.stops:
 		s.windDown(signal)
@@ -299,7 +298,7 @@ func (s *Session) Wait(waiting func()) *os.ProcessState {
 		}
 	}
 	state := s.program.cmd.ProcessState
-	if status, _ := state.Sys().(syscall.WaitStatus); s.timeIsUp.Load() && status.Signal() == syscall.SIGTERM {
+	if status, _ := state.Sys().(syscall.WaitStatus); s.timeIsUp && status.Signal() == syscall.SIGTERM {
 		return nil
 	}
 	return state

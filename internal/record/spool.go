@@ -43,10 +43,11 @@ func (s *spool) Read(p []byte) (int, error) {
 	s.wanted.Store(false)
 	s.timer.Stop()
 	defer s.timer.Reset(stall)
-	n := 0
 	if len(s.backlog) > 0 {
 		return s.take(p), nil
-	} else if s.err == nil {
+	}
+	n := 0
+	if s.err == nil {
 		n, s.err = s.source.Read(p)
 	}
 	s.drained = s.err != nil
