@@ -1,7 +1,8 @@
-// Stitch measures how many stacks --stitch restores, and how many of those are wrong,
-// on recordings made with --call-graph dwarf,65528.
+// Stitch measures how many true frames --stitch finds, and how many stacks get a false one,
+// on recordings made with --call-graph dwarf,65528 and cut to perf's default of 8 KB.
 //
-//	go run ./bench/stitch FILE...
+//	bench/stitch/record.sh FOLDER
+//	go run ./bench/stitch FOLDER/*.data
 package main
 
 import (
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 
 	"github.com/perfunwind/perfunwind/internal/testing/stitchscore"
 )
@@ -19,12 +21,10 @@ func main() {
 		log.Fatal("usage: stitch FILE...")
 	}
 	for _, path := range os.Args[1:] {
-		for _, size := range []int{2 << 10, 8 << 10} {
-			score, err := stitchscore.Measure(context.Background(), path, size)
-			if err != nil {
-				log.Fatal(err)
-			}
-			fmt.Printf("%s, cut to %d bytes: %v\n", path, size, score)
+		score, err := stitchscore.Measure(context.Background(), 8<<10, path)
+		if err != nil {
+			log.Fatal(err)
 		}
+		fmt.Printf("%s: %v\n", filepath.Base(path), score)
 	}
 }

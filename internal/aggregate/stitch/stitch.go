@@ -1,189 +1,197 @@
-// Package stitch completes stacks that outran their copy, from other samples of
-// the same thread that passed through the same frames at the same stack addresses.
+// Package stitch extends stacks that outran their copy, by what other samples and the code show.
+// It is a guess, which docs/stitching.md describes and measures.
 //
-// It is a guess: a function can be called again by another way, and land on the
-// same address. And no sample can show what called a frame that is larger than the copy.
+//	note.go     what a worker notes of a sample
+//	stitch.go   keeps the evidence while samples are counted, and completes their table
+//	align.go    lines up the stacks of threads
+//	index.go    finds the sightings of a function at a depth
+//	follow.go   takes callers from sightings
+//	risk.go     learns how often that goes wrong
+//	code.go     finds the callers that fit a frame, by their calls and frame sizes
+//	extend.go   decides how far a stack is taken
 package stitch
 
 import (
-	"sort"
+	"slices"
 
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
 	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
-// maxDepth is twice the frames that the largest copy can hold.
-const maxDepth = 1 << 15
+const (
+	// overlap is how many of a cut stack's outer frames are compared with other samples.
+	overlap = 8
+	// Each time that so many more frames are kept, half as many samples become witnesses.
+	framesPerHalving = 1 << 19
+	// A thread that has had so many whole stacks in a row needs few witnesses.
+	calm = 2048
+)
 
-// A node is a frame at one place on one thread's stack. A frame that no copy held has no sp, and is of no thread.
-type node struct {
-	thread, site uint32
-	sp           uint64
+// A sighting is a frame in a sample. Stack addresses are kept modulo 2^32, which is more than a stack spans.
+type sighting struct {
+	site, sp uint32
+	saved    uint32 // see Mark
+	view     uint32
 }
 
-// A Stitcher numbers nodes while stacks of them are counted, and then completes those stacks.
+// A view is some frames of one sample: sightings[from:to], the innermost first.
+type view struct {
+	from, to     uint32
+	thread, time uint32 // time counts the thread's samples
+	fp           uint32 // the last frame's frame pointer
+	witness      bool   // it has all of the sample's user frames, and others may borrow them
+	whole        bool   // it reaches a root
+}
+
+// A thread is what is remembered of one between its samples.
+type thread struct {
+	samples, lastCut uint32
+	needy            bool   // it has a cut stack
+	witness, cut     uint32 // its latest views of each kind, plus one
+}
+
+// A Stitcher keeps evidence while stacks are counted, and then extends those stacks.
 type Stitcher struct {
-	sites *walk.Sites
-	ids   map[node]uint32
-	nodes []node
-	// recent has ids by a hash of their node. Most frames were in an earlier sample, and this spares them the map.
-	recent [1 << recentBits]uint32
+	sites     *walk.Sites
+	sightings []sighting
+	views     []view
+	threads   []thread
+	visible   stacks.Table // the frames of cut stacks
+	cuts      []uint32     // the view of each
+	draft     [2]uint32
 }
-
-const recentBits = 16
 
 // New returns a stitcher for walks over the given sites.
-func New(sites *walk.Sites) *Stitcher { return &Stitcher{sites: sites, ids: map[node]uint32{}} }
+func New(sites *walk.Sites) *Stitcher { return &Stitcher{sites: sites} }
 
-// Nodes appends the node ids of a stack, given each frame's site and stack pointer.
-func (s *Stitcher) Nodes(ids []uint32, thread uint32, sites []uint32, sps []uint64) []uint32 {
-	for i, site := range sites {
-		n := node{thread, site, sps[i]}
-		if n.sp == 0 {
-			n.thread = 0
-		}
-		recent := &s.recent[(site^uint32(n.sp))*0x9e3779b1>>(32-recentBits)]
-		if int(*recent) >= len(s.nodes) || s.nodes[*recent] != n {
-			*recent = s.id(n)
-		}
-		ids = append(ids, *recent)
+// Add takes the next sample, and returns the frames to count it under until Complete, which are valid until the next call.
+// For a stack that ran out they are a draft: the ids of its visible frames and of its view.
+func (s *Stitcher) Add(key stacks.Key, sites []uint32, hash uint64, note *Note) (frames []uint32, framesHash uint64) {
+	for int(key.Thread) >= len(s.threads) {
+		s.threads = append(s.threads, thread{})
 	}
-	return ids
+	t := &s.threads[key.Thread]
+	t.samples++
+	cut := key.End.RanOut()
+	if cut {
+		t.lastCut = t.samples
+		t.needy = true
+	}
+	marks := note.Marks
+	user := sites[len(sites)-len(marks):]
+	v := view{thread: key.Thread, time: t.samples, fp: note.FP, whole: key.End == frame.Root}
+	v.witness = key.Guess == 0 && len(marks) > 0 && s.wantsWitness(t, user, marks)
+	if v.witness {
+		t.witness = s.keep(v, user, marks)
+	}
+	if !cut {
+		return sites, hash
+	}
+
+	outer := max(len(marks)-overlap, 0)
+	switch {
+	case v.witness:
+		t.cut = t.witness
+	case t.cut == 0 || !s.endsIn(&s.views[t.cut-1], user[outer:], marks[outer:]):
+		t.cut = s.keep(v, user[outer:], marks[outer:])
+	}
+	s.draft[0] = uint32(s.visible.ID(stacks.Key{}, sites, hash))
+	s.draft[1] = t.cut - 1
+	s.cuts = append(s.cuts, t.cut-1)
+	return s.draft[:], stacks.Hash(s.draft[:])
 }
 
-func (s *Stitcher) id(n node) uint32 {
-	id, known := s.ids[n]
-	if !known {
-		id = uint32(len(s.nodes))
-		s.nodes = append(s.nodes, n)
-		s.ids[n] = id
+// wantsWitness reports whether a sample is worth its memory as evidence.
+func (s *Stitcher) wantsWitness(t *thread, sites []uint32, marks []Mark) bool {
+	halvings := len(s.sightings) / framesPerHalving
+	if t.samples-t.lastCut > calm {
+		halvings += 4
 	}
-	return id
-}
-
-// A history is what was seen of one function at one place on a stack, whichever of its calls it was making.
-type history struct {
-	runs   []run
-	isRoot bool // a complete stack ended in it
-}
-
-// A run is a stretch of time in which a frame was seen with only one caller.
-// Time is the index of a stack, since those are in the order of their first samples.
-type run struct {
-	first, last, sightings int
-	caller                 uint32
-}
-
-// caller returns the node that had called the frame at a time, if the evidence is good.
-func (h *history) caller(time int) (uint32, bool) {
-	if len(h.runs) == 1 {
-		return h.runs[0].caller, true
+	if t.samples > overlap && t.samples&(1<<halvings-1) != 0 {
+		return false
 	}
-	// Otherwise it must have been seen with one caller both before and after. That
-	// means little if the caller changes often and this run is short.
-	const changesPerSighting = 3
-	i := sort.Search(len(h.runs), func(i int) bool { return h.runs[i].last >= time })
-	if i == len(h.runs) || h.runs[i].first > time || len(h.runs) > changesPerSighting*h.runs[i].sightings {
-		return 0, false
+	// In a deep recursion, one sample differs from the next by a few of its hundreds of frames.
+	const deep, newShare = 128, 8
+	if t.witness == 0 || len(marks) < deep {
+		return true
 	}
-	return h.runs[i].caller, true
-}
-
-// learn returns the history of each node. It is empty in a thread that has no stack to complete.
-func (s *Stitcher) learn(table *stacks.Table) []*history {
-	type place struct {
-		function walk.Site
-		thread   uint32
-		sp       uint64
-	}
-	needy := map[uint32]bool{}
-	for i := range table.Len() {
-		if stack := table.At(i); stack.End.RanOut() {
-			needy[stack.Thread] = true
+	last := s.frames(&s.views[t.witness-1])
+	known := 0
+	for i, mark := range marks {
+		for len(last) > 0 && int32(last[0].sp-mark.SP) < 0 {
+			last = last[1:]
+		}
+		if len(last) > 0 && last[0].sp == mark.SP && last[0].site == sites[i] && last[0].saved == mark.Saved {
+			known++
 		}
 	}
-	byNode := make([]*history, len(s.nodes))
-	byPlace := map[place]*history{}
-	empty := new(history)
-	functions := make([]walk.Site, s.sites.Len())
-	for id, n := range s.nodes {
-		if n.sp == 0 || !needy[n.thread] {
-			byNode[id] = empty
-			continue
-		}
-		if functions[n.site].Module == nil {
-			functions[n.site] = s.sites.FunctionOf(n.site)
-		}
-		at := place{functions[n.site], n.thread, n.sp}
-		if byPlace[at] == nil {
-			byPlace[at] = new(history)
-		}
-		byNode[id] = byPlace[at]
-	}
-
-	for time := range table.Len() {
-		stack := table.At(time)
-		ids := table.Frames(stack)
-		for i, id := range ids {
-			switch h, n := byNode[id], len(byNode[id].runs); {
-			case h == empty || stack.Guess != 0:
-			case i+1 == len(ids):
-				h.isRoot = h.isRoot || stack.End == frame.Root
-			case n > 0 && h.runs[n-1].caller == ids[i+1]:
-				h.runs[n-1].last = time
-				h.runs[n-1].sightings++
-			default:
-				h.runs = append(h.runs, run{first: time, last: time, sightings: 1, caller: ids[i+1]})
-			}
-		}
-	}
-	return byNode
+	return len(marks)-known > len(marks)/newShare
 }
 
-// Complete turns a table of nodes into one of sites, in which the stacks that can be are taken to a root.
-// Stacks that differed only in their addresses merge: ids has the new id of each old one.
-func (s *Stitcher) Complete(nodes *stacks.Table) (sites *stacks.Table, ids []int) {
-	histories := s.learn(nodes)
+// keep stores a view, and returns its id plus one.
+func (s *Stitcher) keep(v view, sites []uint32, marks []Mark) uint32 {
+	if len(s.sightings)+len(marks) > cap(s.sightings) {
+		s.sightings = slices.Grow(s.sightings, len(s.sightings)+len(marks)) // append grows in smaller steps, and so copies more
+	}
+	v.from = uint32(len(s.sightings))
+	for i, mark := range marks {
+		s.sightings = append(s.sightings, sighting{site: sites[i], sp: mark.SP, saved: mark.Saved, view: uint32(len(s.views))})
+	}
+	v.to = uint32(len(s.sightings))
+	s.views = append(s.views, v)
+	return uint32(len(s.views))
+}
+
+func (s *Stitcher) frames(v *view) []sighting { return s.sightings[v.from:v.to] }
+
+// endsIn reports whether a view's outer frames are the given ones. If none is given, it must have none.
+func (s *Stitcher) endsIn(v *view, sites []uint32, marks []Mark) bool {
+	frames := s.frames(v)
+	frames = frames[max(len(frames)-overlap, 0):]
+	if len(frames) != len(marks) {
+		return false
+	}
+	for i, f := range frames {
+		if f.site != sites[i] || f.sp != marks[i].SP || f.saved != marks[i].Saved {
+			return false
+		}
+	}
+	return true
+}
+
+// Complete turns the table that was counted into one of sites, in which stacks go as far as the evidence does.
+// Stacks that have become equal merge: ids has the new id of each old one. It may be called once.
+func (s *Stitcher) Complete(counted *stacks.Table) (sites *stacks.Table, ids []int) {
+	ids = make([]int, counted.Len())
+	if s.visible.Len() == 0 {
+		for id := range ids {
+			ids[id] = id
+		}
+		return counted, ids
+	}
+	e := newExtender(s)
 	sites = new(stacks.Table)
-	ids = make([]int, nodes.Len())
 	var frames []uint32
-	for time := range nodes.Len() {
-		from := nodes.At(time)
+	for id := range counted.Len() {
+		from := counted.At(id)
 		key := from.Key
-		frames = append(frames[:0], nodes.Frames(from)...)
-		if key.End.RanOut() && len(frames) > 0 {
-			var complete bool
-			frames, complete = s.extend(frames, histories, time)
-			if complete {
-				key.End = frame.Root
+		frames = append(frames[:0], counted.Frames(from)...)
+		if key.End.RanOut() {
+			outer, whole := e.extension(frames[1])
+			frames = append(frames[:0], s.visible.Frames(s.visible.At(int(frames[0])))...)
+			frames = append(frames, outer...)
+			if len(outer) > 0 {
 				key.Guess |= uint8(walk.Stitched)
 			}
+			if whole {
+				key.End = frame.Root
+			}
 		}
-		for i, id := range frames {
-			frames[i] = s.nodes[id].site
-		}
-		ids[time] = sites.ID(key, frames, stacks.Hash(frames))
-		to := sites.At(ids[time])
+		ids[id] = sites.ID(key, frames, stacks.Hash(frames))
+		to := sites.At(ids[id])
 		to.Count += from.Count
 		to.Weight += from.Weight
 	}
 	return sites, ids
-}
-
-// extend adds callers up to the outermost root that they reach. If there is none, it adds nothing.
-func (s *Stitcher) extend(frames []uint32, histories []*history, time int) (_ []uint32, complete bool) {
-	keep := len(frames)
-	for {
-		last := frames[len(frames)-1]
-		if histories[last].isRoot {
-			keep = len(frames)
-			complete = true
-		}
-		caller, known := histories[last].caller(time)
-		if !known || s.nodes[caller].sp <= s.nodes[last].sp || len(frames) >= maxDepth {
-			return frames[:keep], complete
-		}
-		frames = append(frames, caller)
-	}
 }

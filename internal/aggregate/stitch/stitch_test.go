@@ -1,6 +1,7 @@
 package stitch_test
 
 import (
+	"os"
 	"testing"
 
 	"github.com/perfunwind/perfunwind/internal/testing/calltree"
@@ -8,52 +9,67 @@ import (
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 )
 
-func measure(t *testing.T, path string, size int) stitchscore.Score {
+// measure compiles a program, records it with each argument, and scores those recordings together.
+func measure(t *testing.T, source string, size int, args ...string) stitchscore.Score {
 	t.Helper()
-	score, err := stitchscore.Measure(t.Context(), path, size)
+	program := testenv.Compile(t, "gcc", source, testenv.Temp(t, "program"), "-O2", "-pthread")
+	var paths []string
+	for _, arg := range args {
+		paths = append(paths, testenv.Record(t, []string{"-F", "1000", "-m", "32M", "--all-user", "--call-graph", "dwarf,65528"}, program, arg))
+	}
+	score, err := stitchscore.Measure(t.Context(), size, paths...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Logf("cut to %d bytes: %v", size, score)
+	t.Log(score)
 	return score
 }
 
-func record(t *testing.T, command ...string) string {
-	return testenv.Record(t, []string{"-F", "1000", "-m", "32M", "--all-user", "--call-graph", "dwarf,65528"}, command...)
+func wantRestored(t *testing.T, s stitchscore.Score, percent float64) {
+	t.Helper()
+	cut := s.Samples - s.Complete
+	if cut < 50 || stitchscore.Percent(s.Restored-s.Complete, cut) < percent || s.False > 0 {
+		t.Errorf("want %v%% of the cut stacks restored, and no false frame", percent)
+	}
 }
 
 // In a call tree a function has one caller, so nothing may be wrong.
 func TestCallTree(t *testing.T) {
 	source := calltree.Generate(calltree.Options{Seed: 7, Functions: 60, Depth: 14, Plain: true}).Source()
-	program := testenv.Compile(t, "gcc", source, testenv.Temp(t, "tree"), "-O2", "-pthread")
-	s := measure(t, record(t, program, "0.6"), 512)
-	if s.Cut < 100 || s.Restored < s.Cut/2 || s.Wrong > 0 {
-		t.Errorf("%v; want most restored and none wrong", s)
-	}
+	wantRestored(t, measure(t, source, 512, "0.6"), 50)
 }
 
-// How much of a real program can be restored depends on how many samples it
-// got, so the bounds here are loose. docs/troubleshooting.md has the figures.
-func TestRealPrograms(t *testing.T) {
-	testenv.Need(t, "gcc", "python3")
-	source := calltree.Generate(calltree.Options{Seed: 3, Functions: 500, Depth: 12}).Source()
-	output := testenv.Temp(t, "tree.o")
-	testenv.Compile(t, "gcc", source, output, "-fsyntax-only")
-	for name, command := range map[string][]string{
-		"gcc":     {"gcc", "-O2", "-c", output + ".c", "-o", output},
-		"CPython": {"python3", "../../../bench/programs/mixed.py", "1.5"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			path, total := record(t, command...), stitchscore.Score{}
-			for _, size := range []int{2 << 10, 8 << 10} {
-				s := measure(t, path, size)
-				total.Cut += s.Cut
-				total.Restored += s.Restored
-				total.Wrong += s.Wrong
-			}
-			if total.Restored < total.Cut/10 || total.Restored == 0 || total.Wrong > 5+total.Restored/20 {
-				t.Errorf("%v; want over 10%% restored and under 5%% of those wrong", total)
-			}
-		})
+const prelude = `
+#include <time.h>
+#define FUNCTION __attribute__((noipa)) void
+volatile long sink;
+FUNCTION spin(void) { for (clock_t end = clock() + CLOCKS_PER_SEC / 8; clock() < end;) for (int i = 0; i < 99999; i++) sink++; }
+`
+
+// No sample shows the caller of large, or between at all.
+func TestFrameLargerThanTheCopy(t *testing.T) {
+	wantRestored(t, measure(t, prelude+`
+FUNCTION large(void) { volatile char room[12000]; room[0] = 0; spin(); sink += room[0]; }
+FUNCTION between(void) { large(); sink++; }
+int main(void) { spin(); between(); return 0; }`, 8192, "-"), 90)
+}
+
+// Only the first run shows the callers of inner, and its stack is at another address. No call names its callee.
+func TestAnotherRun(t *testing.T) {
+	wantRestored(t, measure(t, prelude+`
+FUNCTION deep(void) { volatile char room[5000]; room[0] = 0; spin(); sink += room[0]; }
+FUNCTION choose(void (*f)(void)) { f(); sink++; }
+FUNCTION inner(void (*f)(void)) { volatile char room[5000]; room[0] = 0; choose(f); sink += room[0]; }
+void (*volatile pointer)(void (*)(void)) = inner;
+int main(int argc, char **argv) { pointer(*argv[1] == 'd' ? deep : spin); return 0; }`, 8192, "shallow", "deep"), 90)
+}
+
+func TestProgramBuiltToFool(t *testing.T) {
+	source, err := os.ReadFile("../../../bench/stitch/programs/fool.c")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s := measure(t, string(source), 8192, "1"); s.Samples-s.Complete < 100 || s.False+s.WrongCall > s.Samples/100 {
+		t.Error("want a false frame in at most 1% of the stacks")
 	}
 }

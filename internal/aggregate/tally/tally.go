@@ -25,7 +25,7 @@ type Tally struct {
 	JVMs map[*module.Module]bool
 
 	filter   *filter.Filter
-	stitcher *stitch.Stitcher // if set, Stacks has its nodes and not sites, until Stitch
+	stitcher *stitch.Stitcher // if set, Stacks has its drafts for the stacks that ran out, until Stitch
 	series   seriesList
 	programs map[*module.Module]int64 // samples
 
@@ -33,7 +33,6 @@ type Tally struct {
 	byEvent []uint16      // the series, by event index
 	waits   *offcpu.Waits // nil unless it has switches
 	number  int64         // of the sample being counted
-	nodes   []uint32
 }
 
 // A Recording is a recording that has been counted. Its Span covers its waits.
@@ -42,8 +41,8 @@ type Recording struct {
 	Waits offcpu.Summary
 }
 
-// StackPointers is the note on a sample that is to be stitched: each frame's SP, or 0.
-type StackPointers []uint64
+// StackPointers is the note on a sample that is to be stitched.
+type StackPointers = stitch.Note
 
 // New returns an empty tally, which counts the waits that a filter takes. stitcher may be nil.
 func New(f *filter.Filter, stitcher *stitch.Stitcher) *Tally {
@@ -83,18 +82,12 @@ func (t *Tally) NewObserver() pipeline.Observer[StackPointers] {
 		return nil
 	}
 	return func(_ *pipeline.Sample, w pipeline.Walk, note *StackPointers) {
-		sps := append((*note)[:0], make([]uint64, len(w.Frames))...)
-		if w.Stepped() {
-			for i := w.User; i < len(sps); i++ {
-				sps[i] = w.Frames[i].Core.SP
-			}
-		}
-		*note = sps
+		note.Take(&w.Trace, &w.Decoded.Copy)
 	}
 }
 
 // Add counts samples.
-func (t *Tally) Add(samples []pipeline.Sample, sps []StackPointers) {
+func (t *Tally) Add(samples []pipeline.Sample, notes []StackPointers) {
 	t.countPrograms(samples)
 	for i := range samples {
 		if i%stacks.PrefetchGroup == 0 {
@@ -109,9 +102,7 @@ func (t *Tally) Add(samples []pipeline.Sample, sps []StackPointers) {
 		key := t.key(s)
 		frames, hash := s.Stack, s.Hash
 		if t.stitcher != nil {
-			t.nodes = t.stitcher.Nodes(t.nodes[:0], s.Thread.ID, s.Stack, sps[i])
-			frames = t.nodes
-			hash = stacks.Hash(frames)
+			frames, hash = t.stitcher.Add(key, frames, hash, &notes[i])
 		}
 		if t.waits != nil && s.Event.IsSwitch() {
 			t.waits.Leaving(s.Thread.TID, offcpu.Stack{Key: key, Frames: frames, Sites: s.Stack})

@@ -1,5 +1,5 @@
 // Package stitchscore measures stitching against the truth. It walks each sample with its whole
-// copy, and again with the copy cut short. A stitched stack is right if every address up to the root is.
+// copy, and again with the copy cut short, and compares the two frame by frame from the leaf.
 package stitchscore
 
 import (
@@ -12,56 +12,79 @@ import (
 	"github.com/perfunwind/perfunwind/internal/aggregate/stitch"
 	"github.com/perfunwind/perfunwind/internal/pipeline"
 	"github.com/perfunwind/perfunwind/internal/pipeline/filter"
+	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
-// A Score counts the samples that were whole in the recording and cut by the smaller copy.
-type Score struct{ Cut, Restored, Wrong int }
-
-func (s Score) String() string {
-	return fmt.Sprintf("%d cut, %.1f%% restored, %.2f%% of those wrong",
-		s.Cut, 100*float64(s.Restored)/float64(max(s.Cut, 1)), 100*float64(s.Wrong)/float64(max(s.Restored, 1)))
+// A Score counts the samples of a recording, and their user frames.
+type Score struct {
+	Samples int
+	// How many samples reach a root with the shorter copy, and after stitching.
+	Complete, Restored int
+	// Frames is how many the whole copies show. Visible of them are in the shorter ones, and Found after stitching.
+	Frames, Visible, Found int
+	// False counts the samples with a frame in a wrong function, and WrongCall those that only have a wrong call in a right one.
+	False, WrongCall int
 }
 
-// Measure scores a recording made with --call-graph dwarf,65528, as if its copies had size bytes.
-func Measure(ctx context.Context, path string, size int) (Score, error) {
+// Percent returns n as a percentage of all.
+func Percent(n, all int) float64 { return 100 * float64(n) / float64(max(all, 1)) }
+
+func (s Score) String() string {
+	return fmt.Sprintf("%d samples; complete %.0f%%, stitched %.0f%%; true frames %.1f%%, stitched %.1f%%; a false function in %.2f%%, a false call in %.2f%%",
+		s.Samples, Percent(s.Complete, s.Samples), Percent(s.Restored, s.Samples), Percent(s.Visible, s.Frames), Percent(s.Found, s.Frames),
+		Percent(s.False, s.Samples), Percent(s.WrongCall, s.Samples))
+}
+
+// Measure scores recordings made with --call-graph dwarf,65528, as if their copies had size bytes.
+// Frames beyond what the whole copy shows cannot be judged, and count neither way.
+func Measure(ctx context.Context, size int, paths ...string) (Score, error) {
 	everything, err := filter.New(filter.Spec{})
 	if err != nil {
 		return Score{}, err
 	}
-	s := pipeline.New(ctx, pipeline.Config{Filter: everything, Jobs: 1})
+	s := pipeline.New(ctx, pipeline.Config{Filter: everything, Jobs: 1, NoKernel: true})
 	defer s.Close()
 	c := &cutter{size: size, stitcher: stitch.New(s.Sites)}
-	if _, err := pipeline.Read(s, path, c); err != nil {
-		return Score{}, err
-	}
-
-	toRoot := func(sites []uint32) []uint32 {
-		if i := slices.IndexFunc(sites, func(id uint32) bool { return s.Sites.Traits(id).Root }); i >= 0 {
-			return sites[:i+1]
+	for _, path := range paths {
+		if _, err := pipeline.Read(s, path, c); err != nil {
+			return Score{}, err
 		}
-		return sites
 	}
-	table, ids := c.stitcher.Complete(&c.nodes)
-	score := Score{Cut: len(c.truths)}
+	table, ids := c.stitcher.Complete(&c.counted)
 	for _, truth := range c.truths {
 		stack := table.At(ids[truth.id])
-		if stack.Guess == 0 {
-			continue
+		if stack.End == frame.Root {
+			c.score.Restored++
 		}
-		score.Restored++
-		if !slices.Equal(toRoot(table.Frames(stack)), toRoot(truth.sites)) {
-			score.Wrong++
-		}
+		c.score.judge(s.Sites, table.Frames(stack), truth.sites)
 	}
-	return score, nil
+	return c.score, nil
+}
+
+func (s *Score) judge(sites *walk.Sites, got, truth []uint32) {
+	wrongCall := false
+	for i := range min(len(got), len(truth)) {
+		if got[i] != truth[i] {
+			if sites.FunctionOf(got[i]) != sites.FunctionOf(truth[i]) {
+				s.False++
+				return
+			}
+			wrongCall = wrongCall || sites.At(got[i]).Kind != walk.Function
+		}
+		s.Found++
+	}
+	if wrongCall {
+		s.WrongCall++
+	}
 }
 
 // A cutter is the sink that counts the walks of the shorter copies.
 type cutter struct {
 	size     int
 	stitcher *stitch.Stitcher
-	nodes    stacks.Table
+	counted  stacks.Table
 	truths   []truth
+	score    Score
 }
 
 // A truth is the whole stack of a sample whose shorter copy gave the stack with an id.
@@ -72,7 +95,7 @@ type truth struct {
 
 type shortWalk struct {
 	sites []uint32
-	sps   []uint64
+	note  stitch.Note
 	end   frame.End
 }
 
@@ -81,26 +104,29 @@ func (c *cutter) Begin(pipeline.Header) error { return nil }
 
 func (c *cutter) NewObserver() pipeline.Observer[shortWalk] {
 	return func(_ *pipeline.Sample, w pipeline.Walk, short *shortWalk) {
-		if copied := &w.Decoded.Copy; len(copied.Data) >= c.size {
+		copied := &w.Decoded.Copy
+		if len(copied.Data) >= c.size {
 			copied.Data = copied.Data[:c.size]
 			copied.Full = true
 		}
 		trace := w.Walker.Trace(w.Decoded)
-		*short = shortWalk{end: trace.End}
-		for _, f := range trace.Frames {
-			short.sites = append(short.sites, f.Site)
-			short.sps = append(short.sps, f.Core.SP)
-		}
+		short.end = trace.End
+		short.sites = pipeline.AppendSites(short.sites[:0], trace.Frames)
+		short.note.Take(&trace, copied)
 	}
 }
 
 func (c *cutter) Add(samples []pipeline.Sample, walks []shortWalk) {
 	for i, s := range samples {
-		short := walks[i]
-		nodes := c.stitcher.Nodes(nil, s.Thread.ID, short.sites, short.sps)
-		id := c.nodes.ID(stacks.Key{Thread: s.Thread.ID, End: short.end}, nodes, stacks.Hash(nodes))
-		if s.End == frame.Root && short.end != frame.Root {
-			c.truths = append(c.truths, truth{id, slices.Clone(s.Stack)})
+		short := &walks[i]
+		key := stacks.Key{Thread: s.Thread.ID, End: short.end}
+		frames, hash := c.stitcher.Add(key, short.sites, stacks.Hash(short.sites), &short.note)
+		c.truths = append(c.truths, truth{c.counted.ID(key, frames, hash), slices.Clone(s.Stack)})
+		c.score.Samples++
+		c.score.Frames += len(s.Stack)
+		c.score.Visible += len(short.sites)
+		if short.end == frame.Root {
+			c.score.Complete++
 		}
 	}
 }

@@ -1,0 +1,203 @@
+package stitch
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// maxFrames is how many frames are added to one stack at most. Without it, a recursion n deep would take n*n/2.
+	maxFrames = 1024
+	// surveyed is how many cut stacks are extended on trial, to find the gaps that matter and the price of risk.
+	surveyed = 1024
+	// allowed is the share of samples that may be expected to get a false frame.
+	allowed = 0.01
+	// maxSurveys is how many gaps in a row can be crossed.
+	maxSurveys = 8
+)
+
+// An extender finds the outer frames of cut views.
+type extender struct {
+	follower
+	risks risks
+	code  *surveyor
+	// Reading code is slow, so only the slots that many stacks come to are looked into.
+	crossings map[uint32]*crossing // nil where there is no single way across
+	rivalled  map[uint32]bool      // the code allows a caller that no sample shows there
+	wanted    []doubt              // slots that are in neither
+	price     float32              // how many true frames make up for one false stack
+
+	// The latest result, which the next stack often shares.
+	done  uint32 // the view, plus one
+	outer []uint32
+	risk  []float32 // that any frame so far is false
+	root  int       // how many frames it takes to reach a root, or 0
+	keep  int
+}
+
+// A doubt is a sighting whose caller only the code can tell, or vouch for.
+type doubt struct {
+	sighting uint32
+	gap      bool
+}
+
+// A crossing is the one way that the code allows from a slot to a known frame.
+type crossing struct {
+	sites  []uint32
+	anchor uint32
+}
+
+func newExtender(s *Stitcher) *extender {
+	x := newIndex(s)
+	e := &extender{follower: follower{index: x}, code: newSurveyor(x), crossings: map[uint32]*crossing{}, rivalled: map[uint32]bool{}}
+	e.risks.learn(x.trials())
+	var views []uint32
+	for i := range min(surveyed, len(s.cuts)) {
+		views = append(views, s.cuts[i*len(s.cuts)/min(surveyed, len(s.cuts))])
+	}
+	for range maxSurveys {
+		if !e.survey(views) {
+			break
+		}
+	}
+	e.setPrice(views)
+	return e
+}
+
+// survey reads the code where several of some views need it, and reports whether any did.
+func (e *extender) survey(views []uint32) (changed bool) {
+	const enough = 2
+	demand := map[uint32]int{}
+	var doubts []doubt
+	for _, view := range views {
+		e.extend(view)
+		for _, d := range e.wanted {
+			demand[e.slotOf[d.sighting]]++
+			if demand[e.slotOf[d.sighting]] == enough {
+				doubts = append(doubts, d)
+			}
+		}
+	}
+	slices.SortStableFunc(doubts, func(a, b doubt) int { return cmp.Compare(demand[e.slotOf[b.sighting]], demand[e.slotOf[a.sighting]]) })
+	for _, d := range doubts {
+		slot := e.slotOf[d.sighting]
+		if !d.gap {
+			e.rivalled[slot] = e.code.hasRival(d.sighting)
+			continue
+		}
+		unseen := 1
+		if demand[slot] > len(views)/10 {
+			unseen = maxUnseen
+		}
+		e.crossings[slot] = e.code.cross(d.sighting, unseen)
+		if e.crossings[slot] != nil && unseen == maxUnseen {
+			return true // what lies beyond it comes before the lesser gaps
+		}
+		changed = changed || e.crossings[slot] != nil
+	}
+	return changed
+}
+
+// setPrice finds the lowest price at which the expected share of false stacks is allowed.
+func (e *extender) setPrice(views []uint32) {
+	var risks [][]float32
+	for _, view := range views {
+		e.extend(view)
+		risks = append(risks, slices.Clone(e.risk))
+	}
+	var samples float32
+	for _, t := range e.threads {
+		if t.needy {
+			samples += float32(t.samples)
+		}
+	}
+	const lowest, highest = 40, 1000
+	for e.price = lowest; e.price < highest; e.price *= 1.15 {
+		var wrong float32
+		for _, risk := range risks {
+			if n := e.worthKeeping(risk); n > 0 {
+				wrong += risk[n-1]
+			}
+		}
+		if wrong/float32(len(views))*float32(len(e.cuts)) <= allowed*samples {
+			return
+		}
+	}
+}
+
+// worthKeeping returns how many frames give the most for their risk.
+func (e *extender) worthKeeping(risk []float32) (keep int) {
+	const tooRisky = 0.5
+	var best float32
+	for i, r := range risk {
+		if worth := float32(i+1) - e.price*r; worth > best && r < tooRisky {
+			best = worth
+			keep = i + 1
+		}
+	}
+	return keep
+}
+
+// extension returns the frames to add to a view, which are valid until the next call, and whether they reach a root.
+func (e *extender) extension(view uint32) (outer []uint32, whole bool) {
+	if e.done != view+1 {
+		e.done = view + 1
+		e.extend(view)
+		e.keep = e.worthKeeping(e.risk)
+	}
+	return e.outer[:e.keep], e.root > 0 && e.keep >= e.root
+}
+
+// extend goes outwards from a view as far as there is evidence.
+func (e *extender) extend(view uint32) {
+	e.outer = e.outer[:0]
+	e.risk = e.risk[:0]
+	e.wanted = e.wanted[:0]
+	e.root = 0
+	v := &e.views[view]
+	if v.from == v.to {
+		return
+	}
+	e.start(v.to - 1)
+	var risk float32
+	crossed := false
+	for len(e.outer) < maxFrames && risk < 0.5 {
+		from, slot, first := e.at, e.slot, len(e.outer) == 0
+		if found, ok := e.step(); ok {
+			// Samples that did something else in this frame cannot speak for callers that only ever do this.
+			if (crossed || first && e.like.sites == 0) && e.isRivalled(from) {
+				return
+			}
+			risk += e.risks.of(&found)
+			e.outer = append(e.outer, e.sightings[e.at].site)
+		} else {
+			c, known := e.crossings[slot]
+			if !known && e.root == 0 {
+				e.wanted = append(e.wanted, doubt{from, true})
+			}
+			if c == nil {
+				return
+			}
+			crossed = true
+			e.outer = append(e.outer, c.sites...)
+			e.jump(e.example[c.anchor], likeness{})
+		}
+		if int32(e.sightings[e.at].sp-e.sightings[from].sp) < 0 {
+			return
+		}
+		for len(e.risk) < len(e.outer) {
+			e.risk = append(e.risk, risk)
+		}
+		if w := e.viewOf(e.at); e.root == 0 && w.whole && e.at+1 == w.to {
+			e.root = len(e.outer)
+		}
+	}
+}
+
+func (e *extender) isRivalled(sighting uint32) bool {
+	rivalled, known := e.rivalled[e.slotOf[sighting]]
+	if !known {
+		e.wanted = append(e.wanted, doubt{sighting, false})
+	}
+	return rivalled
+}
