@@ -64,7 +64,14 @@ FUNCTION shared_second(long n) {
   name##_first(n);     \
   name##_second(n)
 
+// The kernel's copy stops at a page that was never written, which would leave no truth to compare with.
+FUNCTION touch_stack(void) {
+  volatile char room[32768];
+  for (size_t i = 0; i < sizeof room; i++) room[i] = 0;
+}
+
 int main(int argc, char **argv) {
+  touch_stack();
   double seconds = argc > 1 ? atof(argv[1]) : 1;
   while (clock() < seconds * CLOCKS_PER_SEC) {
     // Turns are shorter than the time between samples, and longer.

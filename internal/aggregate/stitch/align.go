@@ -16,11 +16,13 @@ func (x *index) align() {
 		votes := map[uint32]int{}
 		for _, id := range views {
 			v := &x.views[id]
-			for _, f := range x.frames(v)[min(1, v.to-v.from):] { // a leaf may be in its prologue
+			frames := x.frames(v)
+			for i := len(frames) - 1; i > 0; i-- { // a leaf may be in its prologue
+				f := frames[i]
 				function := x.functionOf[f.site]
 				if at := addresses[function]; at != 0 && at != several && voted[function] != v.thread+1 {
 					voted[function] = v.thread + 1
-					votes[at-f.sp]++
+					votes[at-f.sp] += 1 + 8>>(len(frames)-1-i) // outer frames move least
 				}
 			}
 		}

@@ -9,15 +9,13 @@ import (
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 )
 
-// measure compiles a program, records it with each argument, and scores those recordings together.
+// measure compiles a program, records a run of it with each argument, and scores that recording.
 func measure(t *testing.T, source string, size int, args ...string) stitchscore.Score {
 	t.Helper()
 	program := testenv.Compile(t, "gcc", source, testenv.Temp(t, "program"), "-O2", "-pthread")
-	var paths []string
-	for _, arg := range args {
-		paths = append(paths, testenv.Record(t, []string{"-F", "1000", "-m", "32M", "--all-user", "--call-graph", "dwarf,65528"}, program, arg))
-	}
-	score, err := stitchscore.Measure(t.Context(), size, paths...)
+	command := append([]string{"sh", "-c", `for arg; do "$0" "$arg"; done`, program}, args...)
+	path := testenv.Record(t, []string{"-F", "1000", "-m", "32M", "--all-user", "--call-graph", "dwarf,65528"}, command...)
+	score, err := stitchscore.Measure(t.Context(), size, path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,10 +44,10 @@ volatile long sink;
 FUNCTION spin(void) { for (clock_t end = clock() + CLOCKS_PER_SEC / 8; clock() < end;) for (int i = 0; i < 99999; i++) sink++; }
 `
 
-// No sample shows the caller of large, or between at all.
+// No sample shows the caller of large, or between at all. The room is written because a copy stops at an untouched page.
 func TestFrameLargerThanTheCopy(t *testing.T) {
 	wantRestored(t, measure(t, prelude+`
-FUNCTION large(void) { volatile char room[12000]; room[0] = 0; spin(); sink += room[0]; }
+FUNCTION large(void) { volatile char room[12000]; for (int i = 0; i < sizeof room; i++) room[i] = 0; spin(); sink += room[0]; }
 FUNCTION between(void) { large(); sink++; }
 int main(void) { spin(); between(); return 0; }`, 8192, "-"), 90)
 }
@@ -57,9 +55,9 @@ int main(void) { spin(); between(); return 0; }`, 8192, "-"), 90)
 // Only the first run shows the callers of inner, and its stack is at another address. No call names its callee.
 func TestAnotherRun(t *testing.T) {
 	wantRestored(t, measure(t, prelude+`
-FUNCTION deep(void) { volatile char room[5000]; room[0] = 0; spin(); sink += room[0]; }
+FUNCTION deep(void) { volatile char room[5000]; for (int i = 0; i < sizeof room; i++) room[i] = 0; spin(); sink += room[0]; }
 FUNCTION choose(void (*f)(void)) { f(); sink++; }
-FUNCTION inner(void (*f)(void)) { volatile char room[5000]; room[0] = 0; choose(f); sink += room[0]; }
+FUNCTION inner(void (*f)(void)) { volatile char room[5000]; for (int i = 0; i < sizeof room; i++) room[i] = 0; choose(f); sink += room[0]; }
 void (*volatile pointer)(void (*)(void)) = inner;
 int main(int argc, char **argv) { pointer(*argv[1] == 'd' ? deep : spin); return 0; }`, 8192, "shallow", "deep"), 90)
 }
