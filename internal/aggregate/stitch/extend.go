@@ -3,6 +3,8 @@ package stitch
 import (
 	"cmp"
 	"slices"
+
+	"github.com/perfunwind/perfunwind/internal/unwind/rules"
 )
 
 const (
@@ -188,10 +190,20 @@ func (e *extender) extend(view uint32) {
 		for len(e.risk) < len(e.outer) {
 			e.risk = append(e.risk, risk)
 		}
-		if w := e.viewOf(e.at); e.root == 0 && w.whole && e.at+1 == w.to {
+		if e.root == 0 && e.atRoot() {
 			e.root = len(e.outer)
 		}
 	}
+}
+
+// atRoot reports whether the current frame ends a whole stack, or is the main or the thread's entry of one.
+func (e *extender) atRoot() bool {
+	const startUpFrames = 6
+	v := e.viewOf(e.at)
+	if !v.whole || v.to-e.at > startUpFrames {
+		return false
+	}
+	return e.at+1 == v.to || e.sites.Entry(e.sightings[e.at].site).Rule.Marks&rules.Root != 0
 }
 
 func (e *extender) isRivalled(sighting uint32) bool {

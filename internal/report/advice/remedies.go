@@ -50,7 +50,7 @@ func copySize(c *Conversion) (size uint32) {
 func remedy(c *Conversion, end frame.End, m *module.Module) string {
 	size := copySize(c)
 	orStitch := ", or guess the rest with --stitch"
-	if c.Stitched {
+	if c.Stitched || end != frame.CopyFull || !stitchHelps(c) {
 		orStitch = ""
 	}
 	orScan := ", or guess with --scan"
