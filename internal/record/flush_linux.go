@@ -49,7 +49,7 @@ func (f *flusher) Read(p []byte) (int, error) {
 func (f *flusher) wake() {
 	f.interval = min(max(f.interval+f.interval/8, firstInterval), lastInterval)
 	_ = f.perf.output.SetReadDeadline(time.Now().Add(f.interval)) // if it is closed, Read says so
-	if !f.perf.answered(false) {
+	if !f.perf.answered() {
 		return
 	}
 	// perf answers only after a round that found nothing. If it has been silent since it was asked, this is where that round was.

@@ -109,23 +109,14 @@ func (p *perf) tell(command string) {
 	_, _ = io.WriteString(p.control, command+"\n") // if perf has gone, its exit says why
 }
 
-// answered reports whether perf has carried out every command. With wait, it is false only once perf has gone.
-func (p *perf) answered(wait bool) bool {
+// answered reports whether perf has carried out every command. It does not wait.
+func (p *perf) answered() bool {
 	var acks [64]byte
-	for p.unanswered.Load() > 0 && (wait || !isEmpty(p.control)) {
-		n, err := p.control.Read(acks[:])
-		if err != nil {
-			return false
-		}
+	if !isEmpty(p.control) {
+		n, _ := p.control.Read(acks[:]) // if perf has gone, its exit says why
 		p.unanswered.Add(-int32(bytes.Count(acks[:n], []byte("\n"))))
 	}
 	return p.unanswered.Load() == 0
-}
-
-// ask sends a command and waits for it. perf must not be blocked on its output.
-func (p *perf) ask(command string) bool {
-	p.tell(command)
-	return p.answered(true)
 }
 
 func isEmpty(socket *os.File) bool {

@@ -103,4 +103,7 @@ func TestSpoolReadsForAnAbsentReaderUpToItsLimit(t *testing.T) {
 	if n, _ := w.Write([]byte{0}); n > 0 {
 		t.Error("the spool read past its limit")
 	}
+	for !s.hasFilled() {
+		time.Sleep(stall)
+	}
 }

@@ -143,10 +143,7 @@ func (s *Session) launch(args []string) (ready bool, err error) {
 	}
 	s.flusher = &flusher{perf: s.perf}
 	s.stream = newSpool(s.flusher)
-	ready = s.perf.ask("ping")
-	if !ready {
-		<-s.perf.exited
-	}
+	ready = s.ask("ping")
 	s.opening = s.perf.said()
 	if !ready {
 		s.closePerf()
@@ -154,9 +151,23 @@ func (s *Session) launch(args []string) (ready bool, err error) {
 	return ready, nil
 }
 
+// ask sends a command before the conversion has begun, and reports whether perf is at work.
+// On a large system it may have no answer until some of its output is read.
+func (s *Session) ask(command string) bool {
+	s.perf.tell(command)
+	for !s.perf.answered() && !s.stream.hasFilled() {
+		select {
+		case <-s.perf.exited:
+			return false
+		case <-time.After(time.Millisecond):
+		}
+	}
+	return true
+}
+
 // report says what is recorded. perf is asked, since it silently takes other events where it cannot have those it was given.
 func (s *Session) report(p plan, m machine, announce func(string)) error {
-	s.perf.ask("evlist") // if it has gone, supervise says so
+	s.ask("evlist") // if it has gone, supervise says so
 	listed := s.perf.said()
 	events := slices.DeleteFunc(strings.Fields(strings.TrimPrefix(listed, s.opening)), func(e string) bool { return strings.HasPrefix(e, "dummy") })
 	s.opening = listed

@@ -20,6 +20,7 @@ type spool struct {
 	source io.Reader
 	timer  *time.Timer
 	wanted atomic.Bool // the reader is waiting for mu
+	filled atomic.Bool
 	closed atomic.Bool
 
 	mu      sync.Mutex
@@ -84,6 +85,7 @@ func (s *spool) makeRoom() bool {
 	switch {
 	case n > 0 && len(s.backlog[n-1]) < chunkSize:
 	case n == maxBacklog:
+		s.filled.Store(true)
 		return false
 	case len(s.spare) > 0:
 		s.backlog = append(s.backlog, s.spare[len(s.spare)-1])
@@ -93,6 +95,9 @@ func (s *spool) makeRoom() bool {
 	}
 	return true
 }
+
+// hasFilled reports whether the backlog has ever reached its limit.
+func (s *spool) hasFilled() bool { return s.filled.Load() }
 
 // isDrained reports whether the reader has seen the end.
 func (s *spool) isDrained() bool { return s.drained }
