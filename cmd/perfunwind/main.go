@@ -21,6 +21,7 @@ import (
 const (
 	exitFailed = 1
 	exitUsage  = 2
+	exitGate   = 3
 )
 
 func main() {
@@ -47,6 +48,9 @@ func exitCode(err error) int {
 	}
 	if errors.As(err, new(usageError)) || errors.As(err, new(*profile.OptionError)) {
 		return exitUsage
+	}
+	if errors.As(err, new(gateError)) {
+		return exitGate
 	}
 	return exitFailed
 }

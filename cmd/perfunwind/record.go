@@ -132,6 +132,7 @@ func (s *status) summarizeRecording(result *profile.Result, written string) {
 		return
 	}
 	s.summarizeWith(stats, "in "+written)
+	_ = writeHottest(s.file, result) // there is nowhere else to report it
 }
 
 // A programEnd is an exit status to pass on, with nothing more to say.

@@ -126,7 +126,7 @@ func TestRecordLeavesTheProgramAsItIs(t *testing.T) {
 	const program = `sh -c 'cat; ./spin; echo err >&2; ls /proc/self/fd; grep SigIgn /proc/self/status; echo "$0"; exit 7' -output`
 	r := newRecorder(t)
 	r.start("echo in | " + program + " >alone 2>&1; echo in | perfunwind record -o a.folded --save a.data " + program + " >recorded")
-	r.ends("exit status 7", `^perfunwind: recording cpu-clock at \d+ Hz, with \d+ KB stack copies.*\nerr\n`, `complete stack.*\(in a.folded\)`)
+	r.ends("exit status 7", `^perfunwind: recording cpu-clock at \d+ Hz, with \d+ KB stack copies.*\nerr\n`, `complete stack.*\(in a.folded\)`, `%.* leaf\n`)
 	alone := strings.Replace(string(must(os.ReadFile(r.dir+"/alone"))), "err\n", "", 1)
 	r.has("recorded", "^"+regexp.QuoteMeta(alone)+"$")
 	r.has("a.folded", wholeStack)
