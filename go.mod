@@ -2,6 +2,8 @@ module github.com/perfunwind/perfunwind
 
 go 1.26.0
 
+ignore ./node_modules
+
 require (
 	github.com/cyphar/filepath-securejoin v0.7.0
 	github.com/google/go-cmp v0.7.0

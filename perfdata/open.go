@@ -171,6 +171,17 @@ func newZstd(source io.Reader, concurrency int, maxWindow uint64) (*zstd.Decoder
 		zstd.WithDecoderLowmem(false))
 }
 
+// A notRecording is the error for a stream that holds something else, which its caller may know how to read.
+type notRecording struct {
+	error
+	content io.Reader
+}
+
+func (e notRecording) Unwrap() error { return e.error }
+
+// Content returns all of the stream, decompressed.
+func (e notRecording) Content() io.Reader { return e.content }
+
 func (r *Reader) openStream(source io.Reader, mayBeCompressed bool) error {
 	in := bufio.NewReaderSize(source, 64<<10)
 	magic, err := in.Peek(pipeHeaderSize)
@@ -193,7 +204,7 @@ func (r *Reader) openStream(source io.Reader, mayBeCompressed bool) error {
 	}
 	size, err := headerSize(magic)
 	if err != nil {
-		return err
+		return notRecording{err, in}
 	}
 	first, _ := in.Peek(pipeHeaderSize + recordHeaderSize)
 	eventsComeLast := len(first) == pipeHeaderSize+recordHeaderSize && !isSetup(first[pipeHeaderSize:])

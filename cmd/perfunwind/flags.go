@@ -33,6 +33,9 @@ type command struct {
 var commands = []command{
 	{"", "[FILE...]", "convert; several merge", convertHelp, convertFlags, convert, false},
 	{"record", "COMMAND", "run perf on a program, and convert as it records", recordHelp, recordFlags, runRecord, true},
+	{"top", "[FILE...]", "where the time went", topHelp, topFlags, runTop, false},
+	{"diff", "BEFORE AFTER", "what changed", diffHelp, diffFlags, runDiff, false},
+	{"pprof", "FILE...", "pprof itself, built in", pprofHelp, nil, runPprof, false},
 	{"compare", "FILE", "frame pointers against DWARF, on the same samples", compareHelp, compareFlags, compare, false},
 	{"inspect", "FILE", "what is in a recording, what is missing, and what to do", inspectHelp, inspectFlags, inspect, false},
 }
@@ -87,10 +90,7 @@ func convertFlags(c *invocation) {
 
 func (c *invocation) profileFlags() {
 	c.flags.StringVar((*string)(&c.opts.Value), "value", "", "`WHAT` a folded line counts: samples or weight (default weight where periods differ)")
-	c.walkFlags()
-	c.flags.BoolVar(&c.opts.Stitch, "stitch", false, "guess the rest of a cut stack from the thread's other samples")
-	c.flags.BoolVar(&c.opts.NoKernel, "no-kernel", false, "drop kernel frames, keeping their cost on the user frame")
-	c.flags.Var(list{&c.opts.Hide, "|"}, "hide", "drop frames whose function or binary matches `REGEX`, keeping their cost on the caller; may repeat")
+	c.stackFlags()
 	c.flags.StringVar((*string)(&c.opts.Symbolize), "symbolize", "full", "`LEVEL` of names: full, functions (no inlined calls) or none")
 }
 
@@ -154,6 +154,10 @@ func parseArgs(args []string) (*invocation, error) {
 	}
 	c.flags.SortFlags = false
 	c.flags.SetOutput(io.Discard)
+	if c.command.flags == nil { // it parses its own
+		c.files = args
+		return c, nil
+	}
 	c.command.flags(c)
 	c.commonFlags()
 	if c.command.runsProgram {

@@ -27,7 +27,7 @@ func compare(ctx context.Context, c *invocation, out *output, status *status) er
 	switch {
 	case len(c.files) > 1:
 		return usagef("compare takes one recording, and compares two ways of unwinding it;\n" +
-			"to compare two recordings, convert each and run: go tool pprof -diff_base before.pb.gz after.pb.gz")
+			"to compare two recordings, run: perfunwind diff BEFORE AFTER")
 	case c.output == "-" || c.output == "" && c.flags.Changed("format"):
 		return usagef("compare prints its report on stdout, so its profile needs -o FILE")
 	}

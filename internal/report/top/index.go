@@ -92,7 +92,7 @@ func (x *Index) addLines(p *model.Profile, numbered bool) {
 		for _, line := range p.LinesOf(l) {
 			row := byFunction[line.Function-1]
 			if numbered {
-				known := false
+				var known bool
 				row, known = byLine[line]
 				if !known {
 					row = x.row(lineName(&p.Functions[line.Function-1], line.Number))
