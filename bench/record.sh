@@ -71,15 +71,21 @@ TIMEFORMAT=%R
 	wait
 }; } 2>>"$2"
 END
+	local tools=(alone perfunwind perf)
+	if "$samply" record --save-only -o samply.json.gz true; then
+		tools+=(samply)
+	else
+		echo "samply does not record here, and is left out"
+	fi
 	for busy in 1 "$(nproc)"; do
 		for _ in $(seq "$1"); do
 			bash work "$busy" "$busy.alone"
 			"$perfunwind" record -q bash work "$busy" "$busy.perfunwind"
 			perf record -q -N --call-graph dwarf -o perf.data bash work "$busy" "$busy.perf"
-			"$samply" record --save-only -o samply.json.gz bash work "$busy" "$busy.samply" >/dev/null 2>&1
+			[ -z "${tools[3]:-}" ] || "$samply" record --save-only -o samply.json.gz bash work "$busy" "$busy.samply" >/dev/null 2>&1
 			rm -f perf.data
 		done
-		for tool in alone perfunwind perf samply; do
+		for tool in "${tools[@]}"; do
 			sort -n "$busy.$tool" | awk -v what="$busy busy, $tool" '{t[NR] = $1} END {print what, t[int((NR + 1) / 2)], t[1]}'
 		done | awk 'NR == 1 {m = $4; l = $5} {printf "%s %s %-10s median %.3f s (%+.1f%%), least %.3f s (%+.1f%%)\n", $1, $2, $3, $4, 100 * ($4 / m - 1), $5, 100 * ($5 / l - 1)}'
 	done

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/perfunwind/perfunwind/internal/record"
@@ -77,6 +78,8 @@ func (c *invocation) parseRecord(args []string) error {
 		return usagef("-F: the rate must be positive")
 	case c.flags.Changed("duration") && r.Duration <= 0:
 		return usagef("--duration: the time must be positive")
+	case strings.Contains(c.opts.Filter.Time, "%"):
+		return usagef("--time in percent needs the recording's length, which is not known while recording; give seconds")
 	}
 	if err := c.chooseFormat(); err != nil {
 		return err
@@ -117,18 +120,22 @@ func runRecord(ctx context.Context, c *invocation, out *output, status *status) 
 
 	state := session.Wait(func() { status.note("the recording is over; waiting for " + c.record.Command[0] + " to end") })
 	if written {
-		status.summarizeRecording(result, out.name())
+		status.summarizeRecording(result, out.name(), c.record.OffCPU)
 	}
 	return endOf(state, err != nil)
 }
 
-func (s *status) summarizeRecording(result *profile.Result, written string) {
+func (s *status) summarizeRecording(result *profile.Result, written string, offCPU bool) {
 	if s.quiet {
 		return
 	}
 	stats := result.Stats
 	if stats.Samples == 0 && stats.OffCPU == 0 {
-		s.say("no samples (in " + written + "): what was recorded hardly ran; record for longer, raise -F, or see where it waits with --off-cpu")
+		remedy := "record for longer, raise -F, or see where it waits with --off-cpu"
+		if offCPU {
+			remedy = "a wait that began earlier is not seen, so start recording before it"
+		}
+		s.say("no samples (in " + written + "): what was recorded hardly ran; " + remedy)
 		return
 	}
 	s.summarizeWith(stats, "in "+written)

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -130,7 +131,7 @@ func (s *Session) attach(pids []int, announce func(string)) error {
 		case lacksPermission(s.opening) && !p.noKernelChains:
 			p.noKernelChains = true
 		default:
-			return explain(s.opening, &s.opts, sysctl("paranoid"), os.Geteuid() == 0)
+			return explain(cmp.Or(s.opening, "("+s.perf.cmd.ProcessState.String()+")"), &s.opts, sysctl("paranoid"), os.Geteuid() == 0)
 		}
 	}
 }
@@ -240,7 +241,9 @@ func (s *Session) windDown(signal os.Signal) {
 		return
 	}
 	s.cutShort = true
-	s.perf.tell("disable")
+	if !s.opts.OffCPU { // where the program's waking is what tells how long its last wait was
+		s.perf.tell("disable")
+	}
 	if signal != os.Interrupt { // which the terminal has sent to the program too
 		s.program.signal(signal)
 	}

@@ -17,7 +17,7 @@ import (
 // A jitRun is a process of this machine that ran from ten minutes to five minutes ago.
 type jitRun struct {
 	*Recording
-	process Process
+	process *Process
 }
 
 func newJITRun(t *testing.T) *jitRun {
@@ -26,14 +26,14 @@ func newJITRun(t *testing.T) *jitRun {
 	finder := New(t.Context(), Search{})
 	t.Cleanup(finder.Close)
 	// No real process has so high an id.
-	p := Process{PID: int32(1<<30 + os.Getpid()), Began: uint64(50 * time.Minute), Ended: uint64(55 * time.Minute), Recorder: NoUser}
+	p := &Process{PID: int32(1<<30 + os.Getpid()), Began: uint64(50 * time.Minute), Ended: uint64(55 * time.Minute), Recorder: NoUser}
 	return &jitRun{finder.Recording(reader, Origin{Dir: t.TempDir(), Written: time.Now()}), p}
 }
 
 func (r *jitRun) want(t *testing.T, dump *perfdata.Mmap, refusal string) {
 	t.Helper()
 	var all Notes
-	files := r.JIT(&r.process, dump, &all)
+	files := r.JIT(r.process, dump, &all)
 	name, _, _ := files.FinalMap().Find(0x1000)
 	if found := files.FinalDump(); found != nil {
 		name = found.Code(0).Name()
