@@ -36,6 +36,12 @@ func (d *Description) fromCode(p *place.Place) bool {
 		entry, _, ok := p.FunctionEntry()
 		proved = ok && code.ToSwitch(entry, query, &d.Row)
 	}
+	// An epilogue that takes SP from another register may pop arguments too, as V8's do. A frame record says where the frame ends.
+	if reg := d.Row.CFA.Reg; proved && !d.abi.HasLinkRegister() && reg != d.abi.SP && reg != d.abi.FP {
+		if built, ok := frameFromEntry(p, code, false); ok && built.Row.CFA.Reg == d.abi.FP {
+			d.Row = built.Row
+		}
+	}
 	if !proved || d.isDisputed(p, code) {
 		return false
 	}
