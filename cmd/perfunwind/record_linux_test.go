@@ -39,7 +39,7 @@ type recorder struct {
 	dir    string
 	cmd    *exec.Cmd
 	stdout *bufio.Reader
-	stderr bytes.Buffer
+	stderr *bytes.Buffer
 }
 
 func newRecorder(t *testing.T) *recorder {
@@ -53,7 +53,8 @@ func newRecorder(t *testing.T) *recorder {
 func (r *recorder) start(script string) {
 	r.cmd = exec.Command("env", "--default-signal=INT", "sh", "-c", script)
 	r.cmd.Dir = r.dir
-	r.cmd.Stderr = &r.stderr
+	r.stderr = new(bytes.Buffer)
+	r.cmd.Stderr = r.stderr
 	r.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	r.cmd.WaitDelay = 100 * time.Millisecond
 	r.stdout = bufio.NewReader(must(r.cmd.StdoutPipe()))
@@ -65,7 +66,7 @@ func (r *recorder) start(script string) {
 func (r *recorder) awaitLine() string {
 	line, err := r.stdout.ReadString('\n')
 	if err != nil {
-		r.Fatalf("%v, %v: %s", err, r.cmd.Wait(), &r.stderr)
+		r.Fatalf("%v, %v: %s", err, r.cmd.Wait(), r.stderr)
 	}
 	return strings.TrimSpace(line)
 }
@@ -76,11 +77,11 @@ func (r *recorder) ends(want string, messages ...string) {
 	r.Helper()
 	_ = r.cmd.Wait()
 	if got := r.cmd.ProcessState.String(); got != want {
-		r.Errorf("got %s, want %s: %s", got, want, &r.stderr)
+		r.Errorf("got %s, want %s: %s", got, want, r.stderr)
 	}
 	for _, message := range messages {
 		if !regexp.MustCompile(message).Match(r.stderr.Bytes()) {
-			r.Errorf("no %q in: %s", message, &r.stderr)
+			r.Errorf("no %q in: %s", message, r.stderr)
 		}
 	}
 }
@@ -88,7 +89,7 @@ func (r *recorder) ends(want string, messages ...string) {
 func (r *recorder) has(name, pattern string) {
 	r.Helper()
 	if data, err := os.ReadFile(filepath.Join(r.dir, name)); !regexp.MustCompile(pattern).Match(data) {
-		r.Errorf("no %q in %s: %v\n%.2000s\n%s", pattern, name, err, data, &r.stderr)
+		r.Errorf("no %q in %s: %v\n%.2000s\n%s", pattern, name, err, data, r.stderr)
 	}
 }
 
@@ -141,7 +142,8 @@ func TestRecordAsPlainUser(t *testing.T) {
 	if paranoid := must(os.ReadFile("/proc/sys/kernel/perf_event_paranoid")); string(paranoid) != "2\n" || os.Geteuid() != 0 {
 		t.Skip("needs root, and the kernel's default of perf_event_paranoid")
 	}
-	const user = "setpriv --reuid 65534 --regid 65534 --clear-groups prlimit --memlock=65536 ./perfunwind record"
+	// A user of its own, since all of one user's recordings share a limit.
+	user := fmt.Sprintf("setpriv --reuid %d --regid 65534 --clear-groups prlimit --memlock=65536 ./perfunwind record", 50000+os.Getpid()%10000)
 	r.start(`cp "$(command -v perfunwind)" . && chmod 777 . .. && ` + user + " -F 999 --call-graph dwarf,40000 --format folded ./spin && " + user + " -a")
 	r.ends("exit status 1", "time in the kernel is left out", "no permission to record the whole system.*paranoid=0\n$")
 	r.has("cpu.folded", wholeStack)
@@ -228,7 +230,6 @@ func TestRecordRefusals(t *testing.T) {
 		{"perfunwind record --save a -e nonesuch touch ran", 1, "no event nonesuch"},
 		{"p=$(command -v perfunwind); PATH=/none $p record ./spin", 1, "install linux-perf"},
 	} {
-		r.stderr.Reset()
 		r.start(c.script)
 		r.ends(fmt.Sprint("exit status ", c.status), "^perfunwind: .*"+c.message+".*\n$")
 		r.holdsOnly()
