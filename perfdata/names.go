@@ -8,7 +8,8 @@ import (
 var recordNames = map[RecordType]string{
 	RecordMmap: "MMAP", RecordLost: "LOST", RecordComm: "COMM", RecordExit: "EXIT", RecordFork: "FORK",
 	RecordSample: "SAMPLE", RecordMmap2: "MMAP2", RecordLostSamples: "LOST_SAMPLES", RecordSwitch: "SWITCH",
-	RecordSwitchCPUWide: "SWITCH_CPU_WIDE", RecordKsymbol: "KSYMBOL", RecordDeferredChain: "CALLCHAIN_DEFERRED",
+	RecordSwitchCPUWide: "SWITCH_CPU_WIDE", RecordKsymbol: "KSYMBOL", RecordCgroup: "CGROUP",
+	RecordDeferredChain: "CALLCHAIN_DEFERRED",
 }
 
 // String returns the kernel's name for the type, without PERF_RECORD_.

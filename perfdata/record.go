@@ -18,6 +18,7 @@ const (
 	RecordSwitch        RecordType = 14
 	RecordSwitchCPUWide RecordType = 15
 	RecordKsymbol       RecordType = 17
+	RecordCgroup        RecordType = 19
 	RecordDeferredChain RecordType = 22
 )
 
@@ -188,6 +189,20 @@ func (r *Record) Ksymbol() (Ksymbol, bool) {
 	k.Removed = c.U16()&1 != 0
 	k.Name = string(cursor.Text(c.Rest()))
 	return k, c.OK()
+}
+
+// A Cgroup gives the path of the cgroup that samples know by an id.
+type Cgroup struct {
+	ID   uint64
+	Path string // from the hierarchy's root, such as "/system.slice"
+}
+
+// Cgroup decodes a RecordCgroup.
+func (r *Record) Cgroup() (Cgroup, bool) {
+	c := cursor.New(r.Body)
+	cgroup := Cgroup{ID: c.U64()}
+	cgroup.Path = string(cursor.Text(c.Rest()))
+	return cgroup, c.OK()
 }
 
 // DeferredChain decodes a RecordDeferredChain: the user frames of the samples whose Cookie it has.

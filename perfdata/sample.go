@@ -215,6 +215,7 @@ type OffCPU struct {
 	PID, TID    int32
 	Nanoseconds uint64
 	Callchain   Words
+	Cgroup      uint64 // 0 if not recorded
 }
 
 // OffCPU decodes Raw in a sample of an event that IsOffCPU. It reports false
@@ -223,5 +224,6 @@ func (s *Sample) OffCPU() (OffCPU, bool) {
 	c := cursor.New(s.Raw)
 	wait := OffCPU{PID: int32(c.U32()), TID: int32(c.U32()), Nanoseconds: c.U64()}
 	wait.Callchain = c.Array(c.U64(), 8)
+	wait.Cgroup = fieldAt(c.Rest(), 0, 0)
 	return wait, c.OK()
 }

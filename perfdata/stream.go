@@ -72,7 +72,7 @@ func (s *stream) accept(in *input, record []byte) {
 	body := record[recordHeaderSize:]
 	switch kind {
 	case RecordSample, RecordMmap, RecordMmap2, RecordComm, RecordFork, RecordExit, RecordLost, RecordLostSamples,
-		RecordSwitch, RecordSwitchCPUWide, RecordKsymbol, RecordDeferredChain:
+		RecordSwitch, RecordSwitchCPUWide, RecordKsymbol, RecordCgroup, RecordDeferredChain:
 		in.lent = true
 		s.enqueue(kind, misc, body)
 		if s.roundBytes += len(record); s.roundSize > 0 && s.roundBytes >= s.roundSize {

@@ -85,6 +85,8 @@ type Options struct {
 	// Hide is a regular expression. Convert leaves out the frames whose function
 	// or binary's path matches it, and their cost stays with their callers.
 	Hide string
+	// Root lists the frames that Convert puts above each stack, the outermost first: any of "comm,pid,thread,cgroup".
+	Root string
 
 	// Jobs is the number of workers, by default one for each CPU. The result does not depend on it.
 	Jobs int
@@ -101,7 +103,9 @@ type Filter struct {
 	Comm     string // "nginx,sh"
 	CPU      string // "0,2-3"
 	Event    string // "cycles,off-cpu"
-	Time     string // "12.5,13.5" in seconds, or "0%-10%", or "10%/2"
+	Time     string // "12.5,13.5" in seconds, "+6,+7" from the first sample, "0%-10%", or "10%/2"
+	DSO      string // "libc.so.6,[kernel.kallsyms]": the binary of the sampled address, by name or path
+	Cgroup   string // "system.slice/nginx.service", with the cgroups below it
 }
 
 // An OptionError is an option that makes no sense, whatever the recording.

@@ -62,6 +62,11 @@ func Convert(ctx context.Context, opts Options, paths ...string) (*Result, error
 			result.profile.Hide(j.hide)
 			result.saved = nil // which has those frames still
 		}
+		if j.roots != nil {
+			if err := result.addRoots(j.roots); err != nil {
+				return nil, err
+			}
+		}
 		return result, nil
 	})
 }

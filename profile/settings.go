@@ -12,6 +12,7 @@ import (
 
 	"github.com/perfunwind/perfunwind/internal/binary/debuginfod"
 	"github.com/perfunwind/perfunwind/internal/binary/find"
+	"github.com/perfunwind/perfunwind/internal/output/model"
 	"github.com/perfunwind/perfunwind/internal/pipeline"
 	"github.com/perfunwind/perfunwind/internal/pipeline/filter"
 	"github.com/perfunwind/perfunwind/internal/symbolize"
@@ -25,6 +26,7 @@ type settings struct {
 	stitch bool
 	naming symbolize.Options
 	hide   *regexp.Regexp // or nil
+	roots  []model.Root
 }
 
 // maxJobs is more workers than can be kept busy.
@@ -49,7 +51,8 @@ func (o *Options) settings() (settings, error) {
 	style, styleErr := choose("demangle", o.Demangle, DemangleShort, DemangleFull, DemangleNone, DemangleTemplates)
 	_, valueErr := choose("value", o.Value, ValueSamples, ValueWeight)
 	hide, hideErr := o.hidePattern()
-	if err := cmp.Or(hideErr, filterErr, methodErr, levelErr, styleErr, valueErr); err != nil {
+	roots, rootErr := o.roots()
+	if err := cmp.Or(hideErr, rootErr, filterErr, methodErr, levelErr, styleErr, valueErr); err != nil {
 		return settings{}, &OptionError{err}
 	}
 	if err := o.checkPaths(); err != nil {
@@ -65,6 +68,7 @@ func (o *Options) settings() (settings, error) {
 		},
 		stitch: o.Stitch,
 		hide:   hide,
+		roots:  roots,
 		naming: symbolize.Options{Level: symbolize.Level(level), Demangle: demangle.Style(style), Jobs: jobs},
 	}
 	if o.Stdin == nil {

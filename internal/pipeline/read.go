@@ -52,7 +52,7 @@ func (r *reading) open(wants Wants) error {
 	if err := in.open(s.ctx, s.config.Stdin); err != nil {
 		return err
 	}
-	r.selector = selector{filter: s.config.Filter, source: &r.source}
+	r.selector = selector{filter: s.config.Filter, source: &r.source, awaitsStart: s.config.Filter.NeedsStart(), inBinary: map[int32]bool{}}
 	if f := s.config.Filter; f.NeedsSpan() {
 		whole, err := in.wholeSpan(s.ctx)
 		if err != nil {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,6 +18,11 @@ type selector struct {
 	source *replay.Source
 	walked []bool // by event index
 	whole  Span   // what percentages of time are taken of, if there are any
+	// awaitsStart says that times count from the first sample, which is still to come.
+	awaitsStart bool
+	// inBinary says, by thread, whether its latest switch sample was in a binary that the filter takes.
+	inBinary map[int32]bool
+	scratch  perfdata.Sample
 
 	taken    Span
 	unplaced time.Duration
@@ -25,9 +31,7 @@ type selector struct {
 func (s *selector) keep(it *replay.Item) bool {
 	record, f := &it.Record, s.filter
 	if !it.IsSample() {
-		// A switch in or an exit may end a wait whose start was kept. A wait that starts outside a span may reach into it.
-		out, _ := record.Switch()
-		return !out || record.Type == perfdata.RecordExit || !f.Active() || f.HasThread(record, it.Thread) && f.HasCPU(record.CPU)
+		return !f.Active() || s.passesSwitch(it)
 	}
 	if f.Active() && !s.passes(it) {
 		return false
@@ -44,11 +48,68 @@ func (s *selector) keep(it *replay.Item) bool {
 	return true
 }
 
+// passesSwitch applies the filter to a context switch or an exit. A wait that starts outside a span may reach into it.
+func (s *selector) passesSwitch(it *replay.Item) bool {
+	record, f := &it.Record, s.filter
+	if s.awaitsStart { // so that no worker is asking the filter when its times are set
+		return false
+	}
+	if out, _ := record.Switch(); !out || record.Type == perfdata.RecordExit { // it may end a wait whose start was kept
+		return true
+	}
+	inBinary := !f.ByBinary() || s.inBinary[it.Thread.TID]
+	delete(s.inBinary, it.Thread.TID)
+	return f.HasThread(record, it.Thread) && f.HasCPU(record.CPU) && inBinary
+}
+
+// passesBinary applies the filter to the binary of a sample's own address.
+func (s *selector) passesBinary(it *replay.Item) bool {
+	if !s.filter.ByBinary() {
+		return true
+	}
+	passes := s.filter.HasBinary(s.sampledBinary(it))
+	if passes && s.source.Switches && it.Record.Event.IsSwitch() {
+		s.inBinary[it.Thread.TID] = true
+	}
+	return passes
+}
+
+// sampledBinary returns the path of the binary in which a sample was taken, or "".
+func (s *selector) sampledBinary(it *replay.Item) string {
+	sample, mode := &s.scratch, it.Record.Mode()
+	if !it.Record.Sample(sample) {
+		return ""
+	}
+	if wait, ok := sample.OffCPU(); ok && it.Record.Event.IsOffCPU() {
+		mode = perfdata.User
+		sample.Callchain = wait.Callchain
+		if chain := sample.Chains(mode).User; chain.Len() > 0 {
+			sample.IP = chain.At(0)
+		}
+	}
+	switch mode {
+	case perfdata.Kernel:
+		if m := it.Kernel.Map.Find(sample.IP); m != nil {
+			return m.Module.Path
+		}
+		return it.Kernel.Fallback.Path
+	case perfdata.User, perfdata.UnknownMode:
+		if m := it.Space.Map.Find(sample.IP); m != nil {
+			return cmp.Or(m.Module, it.Space.JIT).Path
+		}
+	}
+	return ""
+}
+
 // passes applies the filter to a sample.
 func (s *selector) passes(it *replay.Item) bool {
 	record, f := &it.Record, s.filter
+	if s.awaitsStart && record.Time < perfdata.FalseTimes {
+		f.SetStart(record.Time)
+	}
+	s.awaitsStart = false
 	switch {
-	case !f.HasThread(record, it.Thread) || !s.walked[record.Event.Index]:
+	case !f.HasThread(record, it.Thread) || !s.walked[record.Event.Index] || !s.passesBinary(it):
 		return false
 	case record.Time >= perfdata.FalseTimes:
 		return s.takesTotal(it)

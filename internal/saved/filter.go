@@ -21,7 +21,7 @@ func Filter(p *pprof.Profile, spec filter.Spec, f *filter.Filter) error {
 	case spec.CPU != "":
 		return errors.New("--cpu needs the recording: a saved profile does not have its samples' CPUs")
 	}
-	for _, by := range []struct{ label, value string }{{"pid", spec.PID}, {"tid", spec.TID}, {"comm", spec.Comm}} {
+	for _, by := range []struct{ label, value string }{{"pid", spec.PID}, {"tid", spec.TID}, {"comm", spec.Comm}, {"cgroup", spec.Cgroup}} {
 		has := func(s *pprof.Sample) bool { return len(s.Label[by.label])+len(s.NumLabel[by.label]) > 0 }
 		if by.value != "" && len(p.Sample) > 0 && !slices.ContainsFunc(p.Sample, has) {
 			return fmt.Errorf("--%s: the profile's samples have no %[1]s label", by.label)
@@ -38,9 +38,18 @@ func Filter(p *pprof.Profile, spec filter.Spec, f *filter.Filter) error {
 			numbered.ID = uint32(len(threads))
 			threads[key] = &numbered
 		}
-		return !f.HasThread(new(perfdata.Record), threads[key]) || !slices.ContainsFunc(s.Value, func(v int64) bool { return v != 0 })
+		return !f.HasThread(new(perfdata.Record), threads[key]) || f.ByBinary() && !f.HasBinary(sampledBinary(s)) ||
+			!slices.ContainsFunc(s.Value, func(v int64) bool { return v != 0 })
 	})
 	return nil
+}
+
+// sampledBinary returns the path of the binary in which a sample was taken, or "".
+func sampledBinary(s *pprof.Sample) string {
+	if len(s.Location) == 0 || s.Location[0].Mapping == nil {
+		return ""
+	}
+	return s.Location[0].Mapping.File
 }
 
 // keepEvents keeps the columns of the events that are wanted, or of the profile's other sample types.

@@ -18,7 +18,7 @@ import (
 // maxDepth is the most frames that a stacks.Table holds of a stack.
 const maxDepth = math.MaxUint16
 
-// Model returns a profile as the formats and reports take it. Of its labels, that has only pid, tid and comm.
+// Model returns a profile as the formats and reports take it. Of its labels, that has only pid, tid, comm and cgroup.
 func Model(p *pprof.Profile) (*model.Profile, error) {
 	const maxColumns = 256
 	if len(p.SampleType) > maxColumns {
@@ -75,6 +75,9 @@ func threadOf(s *pprof.Sample) (t space.Thread) {
 	}
 	if values := s.Label["comm"]; len(values) > 0 {
 		t.Comm = values[0]
+	}
+	if values := s.Label["cgroup"]; len(values) > 0 {
+		t.Cgroup = values[0]
 	}
 	return t
 }

@@ -73,6 +73,8 @@ type Names struct {
 	SiteLocations  []uint32
 	EndLocations   [frame.NumEnds]uint32
 	GuessLocations [4]uint32
+	// RootLocations has, by thread, the frames above its stacks, the innermost first. It may be nil.
+	RootLocations [][]uint32
 }
 
 // A Mapping is a binary's code, at an address range that no other has.
@@ -114,12 +116,15 @@ func (p *Profile) Stack(ids []uint32, s *stacks.Stack) []uint32 {
 	return p.Markers(ids, s)
 }
 
-// Markers appends the location ids of a stack's markers to ids.
+// Markers appends the location ids of a stack's markers, and then of its roots, to ids.
 func (p *Profile) Markers(ids []uint32, s *stacks.Stack) []uint32 {
 	for _, id := range [...]uint32{p.GuessLocations[s.Guess], p.EndLocations[s.End]} {
 		if id != 0 {
 			ids = append(ids, id)
 		}
+	}
+	if p.RootLocations != nil {
+		ids = append(ids, p.RootLocations[s.Thread]...)
 	}
 	return ids
 }

@@ -107,7 +107,11 @@ func (e *encoder) head() (b []byte) {
 		if thread := e.Stacks.At(i).Thread; e.labels[thread] == nil {
 			t := e.Threads[thread]
 			labels := e.idLabel(e.idLabel(nil, "pid", t.PID), "tid", t.TID)
-			e.labels[thread] = message(labels, 3, numbers(nil, e.index("comm"), e.index(t.Comm)))
+			labels = message(labels, 3, numbers(nil, e.index("comm"), e.index(t.Comm)))
+			if t.Cgroup != "" {
+				labels = message(labels, 3, numbers(nil, e.index("cgroup"), e.index(t.Cgroup)))
+			}
+			e.labels[thread] = labels
 		}
 	}
 	e.codes = make([]code, len(e.SiteLocations))

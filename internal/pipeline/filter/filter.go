@@ -2,37 +2,38 @@
 package filter
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"iter"
-	"maps"
 	"math"
+	"path"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/perfunwind/perfunwind/internal/base/text"
 	"github.com/perfunwind/perfunwind/internal/pipeline/space"
 	"github.com/perfunwind/perfunwind/perfdata"
 )
 
 // Spec is the filters as a user writes them. An empty one takes everything.
 type Spec struct {
-	PID, TID, Comm, CPU, Event, Time string
+	PID, TID, Comm, CPU, Event, Time, DSO, Cgroup string
 }
 
 // A Filter chooses samples, and remembers what it was offered so that it can say so.
 type Filter struct {
-	spec             Spec
-	pids, tids, cpus spans
-	comms, events    []string
-	times            spans
-	shares           []share
-	byThread         []threadState // by id
+	spec                         Spec
+	pids, tids, cpus             spans
+	comms, events, dsos, cgroups []string
+	times                        spans // of the recording being read, made from one of these:
+	stretches                    []stretch
+	shares                       []share
+	start                        uint64
+
+	byThread         []threadState           // by id
+	binaries         map[string]*binaryState // by path
 	cpusSeen         map[int32]int64
 	eventsSeen       []string
 	earliest, latest uint64
+	longest          uint64 // from a recording's start to its end
 }
 
 type threadState struct {
@@ -43,7 +44,10 @@ type threadState struct {
 
 // New parses the filters.
 func New(spec Spec) (*Filter, error) {
-	f := &Filter{spec: spec, comms: words(spec.Comm), events: SplitEvents(spec.Event), cpusSeen: map[int32]int64{}, earliest: math.MaxUint64}
+	f := &Filter{
+		spec: spec, comms: words(spec.Comm), events: SplitEvents(spec.Event), dsos: words(spec.DSO), cgroups: words(spec.Cgroup),
+		binaries: map[string]*binaryState{}, cpusSeen: map[int32]int64{}, earliest: math.MaxUint64,
+	}
 	var pidErr, tidErr, cpuErr, timeErr error
 	f.pids, pidErr = parseNumbers(spec.PID)
 	f.tids, tidErr = parseNumbers(spec.TID)
@@ -51,16 +55,21 @@ func New(spec Spec) (*Filter, error) {
 	if strings.Contains(spec.Time, "%") {
 		f.shares, timeErr = parseShares(spec.Time)
 	} else {
-		f.times, timeErr = parseTimes(spec.Time)
-		f.times.sort()
+		f.stretches, timeErr = parseTimes(spec.Time)
+		f.SetStart(0)
 	}
-	errs := []error{pidErr, tidErr, cpuErr, timeErr, nil, nil}
-	for i, value := range []string{spec.PID, spec.TID, spec.CPU, spec.Time, spec.Comm, spec.Event} {
-		if value != "" && words(value) == nil {
-			errs[i] = errors.New("the list is empty")
+	for _, flag := range []struct {
+		name, value string
+		err         error
+	}{
+		{"pid", spec.PID, pidErr}, {"tid", spec.TID, tidErr}, {"cpu", spec.CPU, cpuErr}, {"time", spec.Time, timeErr},
+		{"comm", spec.Comm, nil}, {"event", spec.Event, nil}, {"dsos", spec.DSO, nil}, {"cgroup", spec.Cgroup, nil},
+	} {
+		if flag.value != "" && words(flag.value) == nil {
+			return nil, fmt.Errorf("--%s: the list is empty", flag.name)
 		}
-		if errs[i] != nil {
-			return nil, fmt.Errorf("--%s: %w", [...]string{"pid", "tid", "cpu", "time", "comm", "event"}[i], errs[i])
+		if flag.err != nil {
+			return nil, fmt.Errorf("--%s: %w", flag.name, flag.err)
 		}
 	}
 	return f, nil
@@ -165,11 +174,14 @@ func (f *Filter) HasThread(r *perfdata.Record, t *space.Thread) bool {
 	state := &f.byThread[t.ID]
 	if state.thread == nil {
 		state.thread = t
-		state.wanted = f.pids.has(uint64(t.PID)) && f.tids.has(uint64(t.TID)) && (f.comms == nil || slices.Contains(f.comms, t.Comm))
+		state.wanted = f.pids.has(uint64(t.PID)) && f.tids.has(uint64(t.TID)) && (f.comms == nil || slices.Contains(f.comms, t.Comm)) &&
+			f.hasCgroup(t.Cgroup)
 	}
 	state.offered++
 	if r.Time < perfdata.FalseTimes {
-		f.earliest, f.latest = min(f.earliest, r.Time), max(f.latest, r.Time)
+		f.earliest = min(f.earliest, r.Time)
+		f.latest = max(f.latest, r.Time)
+		f.longest = max(f.longest, r.Time-min(f.start, r.Time))
 	}
 	if f.cpus != nil {
 		f.cpusSeen[r.CPU]++
@@ -177,44 +189,10 @@ func (f *Filter) HasThread(r *perfdata.Record, t *space.Thread) bool {
 	return state.wanted
 }
 
-// NothingMatched returns the error for filters that left no sample. It says what each could have matched.
-func (f *Filter) NothingMatched() error {
-	pids, tids, comms := map[string]int64{}, map[string]int64{}, map[string]int64{}
-	for _, state := range f.byThread {
-		if t := state.thread; t != nil {
-			pids[strconv.Itoa(int(t.PID))] += state.offered
-			tids[fmt.Sprintf("%d (%s)", t.TID, t.Comm)] += state.offered
-			comms[t.Comm] += state.offered
-		}
-	}
-	cpus := map[string]int64{}
-	for cpu, n := range f.cpusSeen {
-		cpus[strconv.Itoa(int(cpu))] = n
-		if cpu < 0 {
-			cpus = map[string]int64{"none: record with --sample-cpu or -a": n}
-			break
-		}
-	}
-	message := "no sample matches the filters"
-	for _, part := range []struct{ flag, value, there string }{
-		{"pid", f.spec.PID, commonest(pids)},
-		{"tid", f.spec.TID, commonest(tids)},
-		{"comm", f.spec.Comm, commonest(comms)},
-		{"cpu", f.spec.CPU, commonest(cpus)},
-		{"event", f.spec.Event, text.Some(f.eventsSeen, 20)},
-		{"time", f.spec.Time, fmt.Sprintf("%s to %s", seconds(min(f.earliest, f.latest)), seconds(f.latest))},
-	} {
-		if part.value != "" {
-			message += "\n  " + text.Plain(fmt.Sprintf("--%s %s: the recording has %s", part.flag, part.value, cmp.Or(part.there, "none")))
-		}
-	}
-	return errors.New(message)
-}
-
-func seconds(ns uint64) string { return fmt.Sprintf("%d.%06d", ns/1e9, ns%1e9/1e3) }
-
-func commonest(counts map[string]int64) string {
-	names := slices.Sorted(maps.Keys(counts))
-	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(counts[b], counts[a]) })
-	return text.Some(names, 10)
+// hasCgroup takes the cgroups below one that was named too, as perf record -G does.
+func (f *Filter) hasCgroup(cgroup string) bool {
+	return f.cgroups == nil || cgroup != "" && slices.ContainsFunc(f.cgroups, func(named string) bool {
+		top := path.Join("/", named)
+		return cgroup == named || cgroup == top || top == "/" || strings.HasPrefix(cgroup, top+"/")
+	})
 }

@@ -2,7 +2,6 @@ package filter
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -56,33 +55,6 @@ func parseNumbers(list string) (spans, error) {
 		out = append(out, span{first, last})
 	}
 	return out, nil
-}
-
-// parseTimes reads ranges of seconds such as "12.5,13 20,": either end of each may be left out.
-func parseTimes(list string) (spans, error) {
-	var out spans
-	for word := range strings.FieldsSeq(list) {
-		from, to, _ := strings.Cut(word, ",")
-		first, err1 := parseSeconds(from, 0)
-		last, err2 := parseSeconds(to, math.MaxUint64)
-		if err1 != nil || err2 != nil || first > last {
-			return nil, fmt.Errorf("%q is not START,STOP in seconds as perf script prints them, or a share such as 0%%-10%%", word)
-		}
-		out = append(out, span{first, last})
-	}
-	return out, nil
-}
-
-// parseSeconds is exact to the nanosecond, which a float is not for a machine that has been up for months.
-func parseSeconds(text string, absent uint64) (uint64, error) {
-	if text == "" {
-		return absent, nil
-	}
-	whole, fraction, _ := strings.Cut(text, ".")
-	if len(fraction) > 9 || text == "." {
-		return 0, errors.New("not a whole number of nanoseconds")
-	}
-	return strconv.ParseUint(whole+fraction+strings.Repeat("0", 9-len(fraction)), 10, 64)
 }
 
 // A share is a part of a recording, each end from 0 to 1.

@@ -162,13 +162,20 @@ func (s *Source) add(items []Item, r *perfdata.Record, pid, tid int32, waited ui
 
 func (s *Source) sample(items []Item, r *perfdata.Record) []Item {
 	pid, tid := r.PID, r.TID
-	var waited uint64
+	var waited, cgroup uint64
+	if r.Event.Has(perfdata.SampleCgroup) && r.Sample(&s.scratch) {
+		cgroup = s.scratch.Cgroup
+	}
 	if r.Event.IsOffCPU() && r.Sample(&s.scratch) {
 		waited = s.scratch.Period
 		if wait, ok := s.scratch.OffCPU(); ok {
 			pid, tid = s.owners.of(r, wait)
 			waited = wait.Nanoseconds
+			cgroup = wait.Cgroup
 		}
+	}
+	if cgroup != 0 {
+		s.Tracker.SetCgroup(pid, tid, cgroup)
 	}
 	deltas := s.readCounters(r) // of every sample, kept or not
 	n := len(items)

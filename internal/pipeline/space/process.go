@@ -94,15 +94,16 @@ func (t *Tracker) fork(fork perfdata.Task, time uint64) {
 	if comm == unnamed(fork.ParentTID) {
 		comm = unnamed(fork.TID)
 	}
-	t.setTask(Thread{PID: fork.PID, TID: fork.TID, Comm: comm})
+	t.setTask(Thread{PID: fork.PID, TID: fork.TID, Comm: comm, Cgroup: parent.thread.Cgroup})
 }
 
 func (t *Tracker) comm(c perfdata.Comm, time uint64) {
-	var was string
+	var was, cgroup string
 	if old := t.threads[c.TID]; old != nil {
 		was = old.thread.Comm
+		cgroup = old.thread.Cgroup
 	}
-	p := t.setTask(Thread{PID: c.PID, TID: c.TID, Comm: c.Name}).process
+	p := t.setTask(Thread{PID: c.PID, TID: c.TID, Comm: c.Name, Cgroup: cgroup}).process
 	if !c.Exec {
 		return
 	}

@@ -27,11 +27,12 @@ type Space struct {
 // Is32Bit reports whether all of the process's code lies in the first 4 GiB. In a 64-bit process the vDSO does not.
 func (s *Space) Is32Bit() bool { return s.AddressMask == math.MaxUint32 }
 
-// A Thread is a thread under one name. It never changes.
+// A Thread is a thread under one name, in one cgroup. It never changes.
 type Thread struct {
 	ID       uint32 // its index in Threads.All
 	PID, TID int32
 	Comm     string
+	Cgroup   string // its path, if that was recorded
 }
 
 // Threads numbers the distinct threads of one or more recordings.
@@ -71,7 +72,8 @@ type Tracker struct {
 	kernel    *Kernel
 	processes map[int32]*process
 	threads   map[int32]*task
-	last      *task // samples come in runs from one thread
+	cgroups   map[uint64]string // paths by id
+	last      *task             // samples come in runs from one thread
 	gap       gap
 	largest   int // the most mappings that any Map has had
 }
@@ -153,6 +155,7 @@ const (
 	maxKernel   = 1 << 21
 	maxModules  = 1 << 19
 	maxThreads  = 1 << 22
+	maxCgroups  = 1 << 20
 )
 
 // Err says which limit the recording has passed, if any.
@@ -166,6 +169,8 @@ func (t *Tracker) Err() error {
 		return fmt.Errorf("more than %d different binaries are mapped, which is the limit", maxModules)
 	case max(len(t.threads), len(t.processes)) > maxThreads:
 		return fmt.Errorf("there are more than %d thread ids, which is the limit", maxThreads)
+	case len(t.cgroups) > maxCgroups:
+		return fmt.Errorf("there are more than %d cgroups, which is the limit", maxCgroups)
 	}
 	return nil
 }
@@ -197,6 +202,10 @@ func (t *Tracker) Apply(r *perfdata.Record) {
 	case perfdata.RecordExit:
 		if exit, ok := r.Task(); ok {
 			t.exit(exit, r.Time)
+		}
+	case perfdata.RecordCgroup:
+		if c, ok := r.Cgroup(); ok {
+			t.nameCgroup(c)
 		}
 	case perfdata.RecordKsymbol:
 		if k, ok := r.Ksymbol(); ok && k.Removed {

@@ -27,6 +27,7 @@ type Report struct {
 	Guessed   int64            `json:"guessed"`
 	Lost      int64            `json:"lost"`
 	Events    []Event          `json:"events"`
+	Commands  []Command        `json:"commands"`
 	Processes []Process        `json:"processes"`
 	Binaries  []Binary         `json:"binaries"`
 	Endings   []advice.Ending  `json:"endings"`
@@ -48,6 +49,14 @@ type Event struct {
 	Sampling  string `json:"sampling"`
 	CallGraph string `json:"call_graph"`
 	Samples   int64  `json:"samples"`
+}
+
+// A Command is the processes that have one name.
+type Command struct {
+	Comm    string  `json:"comm"`
+	PIDs    []int32 `json:"pids"`
+	Threads int     `json:"threads"`
+	Samples int64   `json:"samples"`
 }
 
 // A Process is the samples of one process id, under the name that has the most.
@@ -84,6 +93,7 @@ func New(c *advice.Conversion, names *pipeline.EventNames) *Report {
 		Events: events(rec.Header, names, p), Processes: processes(p), Binaries: []Binary{},
 		Endings: append([]advice.Ending{}, state.Endings...), Problems: append([]advice.Problem{}, slices.Concat(state.Recording, state.Frames)...),
 	}
+	r.Commands = commands(r.Processes)
 	for _, use := range c.Usage {
 		if !use.Module.IsOpaque() {
 			r.Binaries = append(r.Binaries, binary(use))
@@ -156,6 +166,23 @@ func processes(p *model.Profile) []Process {
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Process) int { return cmp.Compare(b.Samples, a.Samples) })
+	return all
+}
+
+func commands(processes []Process) []Command {
+	all := []Command{}
+	index := map[string]int{}
+	for _, process := range processes {
+		if _, known := index[process.Comm]; !known {
+			index[process.Comm] = len(all)
+			all = append(all, Command{Comm: process.Comm})
+		}
+		command := &all[index[process.Comm]]
+		command.PIDs = append(command.PIDs, process.PID)
+		command.Threads += process.Threads
+		command.Samples += process.Samples
+	}
+	slices.SortStableFunc(all, func(a, b Command) int { return cmp.Compare(b.Samples, a.Samples) })
 	return all
 }
 

@@ -14,9 +14,9 @@ import (
 // WriteText writes the report for a person. Long lists are cut; the JSON has all.
 func (r *Report) WriteText(w io.Writer) error {
 	const (
-		label         = 12
-		mostProcesses = 8
-		most          = 15
+		label        = 12
+		mostCommands = 8
+		most         = 15
 	)
 	p, m := new(page.Page), r.Machine
 	share := func(n int64) string { return text.Percent(n, r.Samples) }
@@ -37,10 +37,14 @@ func (r *Report) WriteText(w io.Writer) error {
 		p.Line("%8s  %s: %s, %s, call graph %s", share(e.Samples), page.Fit(e.Name, 32), text.Count(e.Samples, "sample"), e.Sampling, e.CallGraph)
 	}
 	p.Heading("Processes")
-	for _, process := range r.Processes[:min(len(r.Processes), mostProcesses)] {
-		p.Line("%8s  %s: pid %d, %s", share(process.Samples), process.Comm, process.PID, text.Count(int64(process.Threads), "thread"))
+	for _, c := range r.Commands[:min(len(r.Commands), mostCommands)] {
+		who := fmt.Sprintf("pid %d", c.PIDs[0])
+		if len(c.PIDs) > 1 {
+			who = fmt.Sprintf("%d processes (the busiest is %s)", len(c.PIDs), who)
+		}
+		p.Line("%8s  %s: %s, %s", share(c.Samples), c.Comm, who, text.Count(int64(c.Threads), "thread"))
 	}
-	more(len(r.Processes), mostProcesses)
+	more(len(r.Commands), mostCommands)
 
 	p.Heading("Binaries, by the share of samples with a frame in them")
 	for _, b := range r.Binaries[:min(len(r.Binaries), most)] {
