@@ -31,13 +31,13 @@ type command struct {
 }
 
 var commands = []command{
-	{"", "[FILE...]", "convert; several merge", convertHelp, convertFlags, convert, false},
-	{"record", "COMMAND", "run perf on a program, and convert as it records", recordHelp, recordFlags, runRecord, true},
+	{"", "[FILE...]", "convert; by default perf.data, or a pipe", convertHelp, convertFlags, convert, false},
+	{"record", "COMMAND", "run perf, and convert as it records", recordHelp, recordFlags, runRecord, true},
 	{"top", "[FILE...]", "where the time went", topHelp, topFlags, runTop, false},
 	{"diff", "BEFORE AFTER", "what changed", diffHelp, diffFlags, runDiff, false},
 	{"pprof", "FILE...", "pprof itself, built in", pprofHelp, nil, runPprof, false},
-	{"compare", "FILE", "frame pointers against DWARF, on the same samples", compareHelp, compareFlags, compare, false},
-	{"inspect", "FILE", "what is in a recording, what is missing, and what to do", inspectHelp, inspectFlags, inspect, false},
+	{"compare", "FILE", "what frame pointers would get wrong", compareHelp, compareFlags, compare, false},
+	{"inspect", "FILE", "what is missing, and what to do about it", inspectHelp, inspectFlags, inspect, false},
 }
 
 func commandNames() (names []string) {
@@ -56,75 +56,97 @@ type invocation struct {
 	record  recordOptions
 
 	format                     *format // nil where the output is a report
+	helpText                   string  // printed in place of the command's help
 	output, formatName         string
 	quiet, help, version, json bool
 	sample                     int64
 }
 
-const convertHelp = `perfunwind turns a Linux perf recording into a pprof profile.
+func newFlagSet() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("perfunwind", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.SetOutput(io.Discard)
+	return flags
+}
 
-Usage:
-{commands}
-With no FILE, the recording is what is piped in, or else perf.data. "-" is stdin.
-
-Examples:
-  perf record --call-graph dwarf ./app && perfunwind > cpu.pb.gz
-  perfunwind -o flame.html --comm app --time 10%-90% perf.data
-  perfunwind --symfs board-root --kallsyms board-kallsyms -o cpu.pb.gz board.data
-  perf record --call-graph dwarf -o - ./app | perfunwind > cpu.pb.gz
-`
-
-func (c *invocation) usage() string {
-	var lines strings.Builder
-	for _, each := range commands {
-		fmt.Fprintf(&lines, "  perfunwind %-22s %s\n", strings.TrimSpace(each.name+" [flags] "+each.arguments), each.summary)
+// newInvocation defines a command's flags, unless it parses its own.
+func newInvocation(command *command) *invocation {
+	c := &invocation{command: command, flags: newFlagSet()}
+	if command.flags != nil {
+		command.flags(c)
+		c.commonFlags()
 	}
-	help := strings.Replace(c.command.help, "{commands}", lines.String(), 1)
-	return help + "\nFlags:\n" + strings.ReplaceAll(c.flags.FlagUsagesWrapped(100), "[=true|false]", "             ")
+	return c
 }
 
 func convertFlags(c *invocation) {
-	c.outputFlags("write to `FILE` and not to stdout")
+	c.outputFlags("write to `FILE`, in the format that its extension says")
 	c.profileFlags()
-}
-
-func (c *invocation) profileFlags() {
-	c.flags.StringVar((*string)(&c.opts.Value), "value", "", "`WHAT` a folded line counts: samples or weight (default weight where periods differ)")
-	c.stackFlags()
-	c.flags.StringVar((*string)(&c.opts.Symbolize), "symbolize", "full", "`LEVEL` of names: full, functions (no inlined calls) or none")
 }
 
 func (c *invocation) outputFlags(usage string) {
 	c.flags.StringVarP(&c.output, "output", "o", "", usage)
-	c.flags.StringVar(&c.formatName, "format", "", "`FORMAT`: "+formatChoices()+" (default pprof, or what -o's extension says)")
+	c.flags.StringVar(&c.formatName, "format", "", "`FORMAT`: "+formatChoices())
+}
+
+// profileFlags adds the flags of a command whose result is a profile.
+func (c *invocation) profileFlags() {
+	c.stackFlags()
+	c.addShared("stacks", func(f *pflag.FlagSet) {
+		f.StringVar((*string)(&c.opts.Symbolize), "symbolize", "full", "`LEVEL` of names: full, functions (no inlined calls) or none")
+	})
+	c.addShared("general", func(f *pflag.FlagSet) {
+		f.StringVar((*string)(&c.opts.Value), "value", "", "`WHAT` a folded line counts: samples or weight (default weight where periods differ)")
+	})
+}
+
+// stackFlags adds the flags that say how a recording's stacks are made.
+func (c *invocation) stackFlags() {
+	c.walkFlags()
+	c.addShared("stacks", func(f *pflag.FlagSet) {
+		f.BoolVar(&c.opts.Stitch, "stitch", false, "guess the rest of a cut stack from the thread's other samples")
+		f.BoolVar(&c.opts.NoKernel, "no-kernel", false, "drop kernel frames, keeping their cost on the user frame")
+		f.Var(list{&c.opts.Hide, "|"}, "hide", "drop frames whose function or binary matches `REGEX`, keeping their cost on the caller; may repeat")
+		f.Var(list{&c.opts.Root, ","}, "root", "put a `LIST` of frames above each stack: comm, pid, thread or cgroup")
+	})
 }
 
 func (c *invocation) walkFlags() {
-	c.flags.StringVar((*string)(&c.opts.Unwind), "unwind", "auto", "`METHOD`: auto, dwarf (tables only) or fp (the plain chain only)")
-	c.flags.BoolVar(&c.opts.Scan, "scan", false, "guess past code that cannot be unwound by searching the stack")
+	c.addShared("stacks", func(f *pflag.FlagSet) {
+		f.StringVar((*string)(&c.opts.Unwind), "unwind", "auto", "`METHOD`: auto, dwarf (tables only) or fp (the plain chain only)")
+		f.BoolVar(&c.opts.Scan, "scan", false, "guess past code that cannot be unwound by searching the stack")
+	})
 }
 
 func (c *invocation) commonFlags() {
-	f, o := pflag.NewFlagSet("", pflag.ContinueOnError), &c.opts
-	f.SortFlags = false
-	defer c.flags.AddFlagSet(f) // but for those that the command has given a meaning of its own
-	f.StringVar((*string)(&o.Demangle), "demangle", "short", "`STYLE` of mangled names: short, templates, full or none")
-	f.StringVar(&o.SymFS, "symfs", "", "the recorded machine's root `DIR`")
-	f.StringArrayVar(&o.DebugDirs, "debug-dir", nil, "another `DIR` with binaries or debug files; may repeat")
-	f.StringVar(&o.BuildIDDir, "buildid-dir", "", "perf's build-id cache `DIR` (default ~/.debug)")
-	f.StringVar(&o.Kallsyms, "kallsyms", "", "a `FILE` with the recorded machine's /proc/kallsyms")
-	f.StringVar(&o.Vmlinux, "vmlinux", "", "the recorded kernel's ELF `FILE`, for lines and inlined calls")
-	f.StringArrayVar(&o.VDSOs, "vdso", nil, "a `FILE` with the recorded machine's vDSO; may repeat")
-	f.Var(list{&o.Filter.PID, ","}, "pid", "only these `PIDS`, such as 12,40-45")
-	f.Var(list{&o.Filter.TID, ","}, "tid", "only these `TIDS`")
-	f.Var(list{&o.Filter.Comm, ","}, "comm", "only threads with these `NAMES`")
-	f.Var(list{&o.Filter.CPU, ","}, "cpu", "only these `CPUS`, such as 0,2-3")
-	f.Var(list{&o.Filter.Event, ","}, "event", "only these `EVENTS`")
-	f.Var(list{&o.Filter.Time, " "}, "time", "only this `SPAN`: START,STOP in seconds, 0%-10%, or 10%/2 for the second tenth")
-	f.IntVarP(&o.Jobs, "jobs", "j", 0, "use `N` workers (default one for each CPU)")
-	f.BoolVarP(&c.quiet, "quiet", "q", false, "no progress and no summary")
-	f.BoolVar(&c.version, "version", false, "print the version")
-	f.BoolVarP(&c.help, "help", "h", false, "print this help")
+	o := &c.opts
+	c.addShared("filters", func(f *pflag.FlagSet) {
+		f.Var(list{&o.Filter.PID, ","}, "pid", "only these `PIDS`, such as 12,40-45")
+		f.Var(list{&o.Filter.TID, ","}, "tid", "only these `TIDS`")
+		f.Var(list{&o.Filter.Comm, ","}, "comm", "only threads with these `NAMES`")
+		f.Var(list{&o.Filter.Comm, ","}, "comms", "the same as --comm `NAMES`")
+		f.Var(list{&o.Filter.Cgroup, ","}, "cgroup", "only these `CGROUPS` and those below them, such as system.slice")
+		f.Var(list{&o.Filter.DSO, ","}, "dsos", "only samples taken in these `BINARIES`, by name or path")
+		f.Var(list{&o.Filter.CPU, ","}, "cpu", "only these `CPUS`, such as 0,2-3")
+		f.Var(list{&o.Filter.Event, ","}, "event", "only these `EVENTS`")
+		f.Var(list{&o.Filter.Time, " "}, "time",
+			"only this `SPAN`: +6,+7 in seconds from the start, 12.5,13 on perf's clock, 0%-10%, or 10%/2 for the second tenth")
+	})
+	c.addShared("files", func(f *pflag.FlagSet) {
+		f.StringVar(&o.SymFS, "symfs", "", "the recorded machine's root `DIR`")
+		f.StringArrayVar(&o.DebugDirs, "debug-dir", nil, "another `DIR` with binaries or debug files; may repeat")
+		f.StringVar(&o.BuildIDDir, "buildid-dir", "", "perf's build-id cache `DIR` (default ~/.debug)")
+		f.StringVar(&o.Kallsyms, "kallsyms", "", "a `FILE` with the recorded machine's /proc/kallsyms")
+		f.StringVar(&o.Vmlinux, "vmlinux", "", "the recorded kernel's ELF `FILE`, for lines and inlined calls")
+		f.StringArrayVar(&o.VDSOs, "vdso", nil, "a `FILE` with the recorded machine's vDSO; may repeat")
+	})
+	c.addShared("general", func(f *pflag.FlagSet) {
+		f.StringVar((*string)(&o.Demangle), "demangle", "short", "`STYLE` of mangled names: short, templates, full or none")
+		f.IntVarP(&o.Jobs, "jobs", "j", 0, "use `N` workers (default one for each CPU)")
+		f.BoolVarP(&c.quiet, "quiet", "q", false, "no progress and no summary")
+		f.BoolVar(&c.version, "version", false, "print the version")
+		f.BoolVarP(&c.help, "help", "h", false, "print a command's help")
+	})
 }
 
 // A list is a flag whose repeats add up.
@@ -145,21 +167,23 @@ func (l list) Set(more string) error {
 }
 
 func parseArgs(args []string) (*invocation, error) {
-	c := &invocation{command: &commands[0], flags: pflag.NewFlagSet("perfunwind", pflag.ContinueOnError)}
+	chosen := &commands[0]
 	if len(args) > 0 {
-		if i := slices.Index(commandNames(), args[0]); i >= 0 {
-			c.command = &commands[i+1]
+		switch i := slices.Index(commandNames(), args[0]); {
+		case args[0] == "help":
+			return parseHelp(args[1:])
+		case args[0] == "completion":
+			return parseCompletion(args[1:])
+		case i >= 0:
+			chosen = &commands[i+1]
 			args = args[1:]
 		}
 	}
-	c.flags.SortFlags = false
-	c.flags.SetOutput(io.Discard)
-	if c.command.flags == nil { // it parses its own
+	c := newInvocation(chosen)
+	if chosen.flags == nil {
 		c.files = args
 		return c, nil
 	}
-	c.command.flags(c)
-	c.commonFlags()
 	if c.command.runsProgram {
 		return c, c.parseRecord(args)
 	}

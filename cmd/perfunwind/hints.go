@@ -46,8 +46,8 @@ func explainMissing(err error, files []string) error {
 	case missing.Op == "mmap" && strconv.IntSize == 32:
 		hint = "; a recording must fit in the address space, so convert it on a 64-bit machine"
 	case !errors.Is(err, fs.ErrNotExist):
-	case missing.Path == "help" || missing.Path == "version":
-		hint = fmt.Sprintf("; did you mean perfunwind --%s?", missing.Path)
+	case missing.Path == "version":
+		hint = "; did you mean perfunwind --version?"
 	case closest(missing.Path, commandNames()) != "":
 		hint = fmt.Sprintf("; did you mean perfunwind %s?", closest(missing.Path, commandNames()))
 	case closest(missing.Path, near) != "":

@@ -56,8 +56,7 @@ func (f *pprofFlags) Parse(pprofUsage func()) []string {
 		pprofUsage()
 		return nil
 	case c.help:
-		usages := strings.ReplaceAll(ours.FlagUsagesWrapped(100), "[=true|false]", "             ")
-		fmt.Print(pprofHelp, "\n--help-pprof lists pprof's flags. These say how to read a recording:\n", usages)
+		fmt.Print(pprofHelp, "\n--help-pprof lists pprof's flags.\n", sharedUsage(ours))
 		return nil
 	case c.version:
 		fmt.Println("perfunwind", version())
@@ -74,8 +73,7 @@ func (f *pprofFlags) Parse(pprofUsage func()) []string {
 
 // addOurs adds those of our flags whose names pprof has not taken, and returns them.
 func (f *pprofFlags) addOurs() *pflag.FlagSet {
-	ours := pflag.NewFlagSet("", pflag.ContinueOnError)
-	ours.SortFlags = false
+	ours := newFlagSet()
 	f.c.stackFlags()
 	f.c.commonFlags()
 	f.c.flags.VisitAll(func(each *pflag.Flag) {

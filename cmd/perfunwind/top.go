@@ -36,14 +36,6 @@ func (c *invocation) tableFlags() {
 	c.jsonFlag()
 }
 
-// stackFlags adds the flags that say how a recording's stacks are made.
-func (c *invocation) stackFlags() {
-	c.walkFlags()
-	c.flags.BoolVar(&c.opts.Stitch, "stitch", false, "guess the rest of a cut stack from the thread's other samples")
-	c.flags.BoolVar(&c.opts.NoKernel, "no-kernel", false, "drop kernel frames, keeping their cost on the user frame")
-	c.flags.Var(list{&c.opts.Hide, "|"}, "hide", "drop frames whose function or binary matches `REGEX`, keeping their cost on the caller; may repeat")
-}
-
 // rows returns how many rows to show, or 0 for all.
 func (c *invocation) rows() int {
 	const screenful = 20

@@ -12,7 +12,7 @@ func (h Header) Command() string { return shareable(h.CommandLine) }
 
 func shareable(args []string) string {
 	n := min(ownWords(args), len(args))
-	line := strings.Join(args[:n], " ")
+	line := strings.Join(strings.Fields(strings.Join(args[:n], " ")), " ") // an argument may have line breaks
 	if n < len(args) {
 		line += " ..."
 	}
