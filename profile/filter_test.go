@@ -88,10 +88,13 @@ func TestFiltersCountAsPerfDoes(t *testing.T) {
 		{CPU: cpu}, {CPU: "0-" + cpu}, {CPU: strings.Join(slices.Compact(cpus), ",")},
 		{Time: at(2) + "," + at(5)}, {Time: "," + at(3)}, {Time: at(7) + ","}, {Time: at(1) + "," + at(2) + " " + at(6) + "," + at(8)},
 		{Time: "0%-10%"}, {Time: "10%/2"}, {Time: "10%/10"}, {Time: "25%"}, {Time: "10%/1,10%/3"}, {Time: "0%-10%,35%-100%"},
+		{DSO: "[kernel.kallsyms]"}, {DSO: "libc.so.6,[vdso]"}, {DSO: "[vdso],crowd", Comm: "crowd one"},
 		{PID: parent, Comm: "crowd one", CPU: cpu, Time: "0%-100%"},
 	} {
 		args := []string{"-F", "event"}
-		for flag, value := range map[string]string{"--pid": f.PID, "--tid": f.TID, "--comms": f.Comm, "--cpu": f.CPU, "--time": f.Time} {
+		for flag, value := range map[string]string{
+			"--pid": f.PID, "--tid": f.TID, "--comms": f.Comm, "--cpu": f.CPU, "--time": f.Time, "--dsos": f.DSO,
+		} {
 			if value != "" {
 				args = append(args, flag, value)
 			}
@@ -106,9 +109,11 @@ func TestFiltersCountAsPerfDoes(t *testing.T) {
 		return int64(len(slices.DeleteFunc(script("-F", field), func(line string) bool { return !keep(strings.TrimSpace(line)) })))
 	}
 	last, _ := strconv.Atoi(child)
+	after := func(ms int) string { return asSeconds(timeOfLine(t, times[0]) + time.Duration(ms)*time.Millisecond) }
 	for f, want := range map[profile.Filter]int64{
 		{Event: "task-clock"}:           count("event", func(e string) bool { return strings.HasPrefix(e, "task-clock") }),
 		{Event: "task-clock,cpu-clock"}: int64(len(times)),
+		{Time: "+0.02,+0.05"}:           int64(len(script("-F", "event", "--time", after(20)+","+after(50)))),
 		{PID: "1-" + child}:             count("pid", func(s string) bool { pid, _ := strconv.Atoi(s); return pid >= 1 && pid <= last }),
 	} {
 		if got := convertRecording(t, recording, countOnly(f)).Stats.Samples; got != want {

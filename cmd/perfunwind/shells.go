@@ -97,10 +97,10 @@ func (o *option) bashValue() string {
 
 const zshScript = `#compdef perfunwind
 
-_perfunwind_first() {
+_perfunwind_argument() {
 	local -a subcommands=(
 {names}	)
-	(( CURRENT == 1 )) && _describe command subcommands
+	(( CURRENT == 2 )) && _describe command subcommands
 	_files
 }
 
@@ -131,7 +131,7 @@ func zshCompletion(all []completable) string {
 		stop, arguments := "", "*:file:_files"
 		switch {
 		case c.name == "":
-			arguments = "*::file:_perfunwind_first"
+			arguments = "*:file:_perfunwind_argument"
 		case c.runsProgram:
 			stop = " -A '-*'"
 			arguments = "*::program:_normal"

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/perfunwind/perfunwind/internal/report/inspect"
+	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 	"github.com/perfunwind/perfunwind/profile"
 )
@@ -152,5 +153,24 @@ func TestFramesAfterAGapHaveTheirOwnRegisters(t *testing.T) {
 		if _, err := fmt.Sscanf(f.PC+" "+f.Address, "0x%x 0x%x", &pc, &addr); err != nil || (pc-addr)%4096 > 2 {
 			t.Errorf("%s is at %s, but its pc is %q", f.Function, f.Address, f.PC)
 		}
+	}
+}
+
+func TestProcessesAreGroupedByCommand(t *testing.T) {
+	recording := fakeperf.App(fakeperf.Event{Name: "cycles", SampleType: fakeperf.Basic})
+	for pid, samples := range []int{2: 2, 3: 3, 4: 4} {
+		at := fakeperf.At{PID: pid, Misc: fakeperf.User}
+		recording.Comm(at, []string{2: "cc1", 3: "cc1", 4: "ld"}[pid])
+		for range samples {
+			recording.Sample(at, 0xa000, 1)
+		}
+	}
+	path := testenv.Temp(t, "build.data")
+	if err := os.WriteFile(path, recording.File(), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	_, text := describe(t, path, profile.Options{})
+	if want := "55.6%  cc1: 2 processes (the busiest is pid 3), 2 threads\n   44.4%  ld: pid 4, 1 thread\n"; !strings.Contains(text, want) {
+		t.Errorf("want %q in:\n%s", want, text)
 	}
 }
