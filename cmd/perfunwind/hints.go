@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -48,6 +49,8 @@ func explainMissing(err error, files []string) error {
 	case !errors.Is(err, fs.ErrNotExist):
 	case missing.Path == "version":
 		hint = "; did you mean perfunwind --version?"
+	case missing.Path == defaultPath && hasContent(recordedPath):
+		hint = "; to read what perfunwind record wrote, add " + recordedPath
 	case closest(missing.Path, commandNames()) != "":
 		hint = fmt.Sprintf("; did you mean perfunwind %s?", closest(missing.Path, commandNames()))
 	case closest(missing.Path, near) != "":
@@ -56,6 +59,15 @@ func explainMissing(err error, files []string) error {
 		hint = "; make one with: perf record --call-graph dwarf COMMAND"
 	}
 	return fmt.Errorf("%s: %w%s", missing.Path, missing.Err, hint)
+}
+
+// recordedPath is where record writes by default.
+const recordedPath = "cpu.pb.gz"
+
+// hasContent is false for a file that the shell has just emptied, to take our output.
+func hasContent(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Size() > 0
 }
 
 // hint suggests the flag that an unknown one resembles.

@@ -66,7 +66,7 @@ func (c *invocation) parseRecord(args []string) error {
 	}
 	r := &c.record
 	r.Command = c.flags.Args()
-	r.Cgroups = r.All || c.flags.Changed("cgroup") || c.flags.Changed("root")
+	r.Cgroups = r.All || c.flags.Changed("cgroup") || strings.Contains(c.opts.Root, "cgroup")
 	switch {
 	case len(r.Command) == 0 && len(r.PIDs) == 0 && !r.All:
 		return usagef("record needs a command, -p PID or -a, as in: perfunwind record ./app")
@@ -79,7 +79,7 @@ func (c *invocation) parseRecord(args []string) error {
 	case c.flags.Changed("duration") && r.Duration <= 0:
 		return usagef("--duration: the time must be positive")
 	case strings.Contains(c.opts.Filter.Time, "%"):
-		return usagef("--time in percent needs the recording's length, which is not known while recording; give seconds")
+		return usagef("--time in percent needs the recording's length, which is not known while recording; give seconds, as in +6,+7")
 	}
 	if err := c.chooseFormat(); err != nil {
 		return err
@@ -121,6 +121,9 @@ func runRecord(ctx context.Context, c *invocation, out *output, status *status) 
 	state := session.Wait(func() { status.note("the recording is over; waiting for " + c.record.Command[0] + " to end") })
 	if written {
 		status.summarizeRecording(result, out.name(), c.record.OffCPU)
+		if result.Stats.OffCPU > 0 && c.format == defaultFormat {
+			status.note("for where it waited, run: perfunwind top --event off-cpu --no-kernel " + out.name())
+		}
 	}
 	return endOf(state, err != nil)
 }

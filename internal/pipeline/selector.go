@@ -153,7 +153,7 @@ func (in *input) wholeSpan(ctx context.Context) (Span, error) {
 	case inHeader && (!switches || in.isStream()):
 		return Span{h.FirstSample, h.LastSample, true}, nil
 	case in.isStream():
-		return Span{}, errors.New("--time in percent needs the recording's length, which a stream does not tell: give times in seconds")
+		return Span{}, errors.New("--time in percent needs the recording's length, which a stream does not tell: give times in seconds, as in +6,+7")
 	}
 	again, err := perfdata.Open(in.path)
 	if err != nil {

@@ -17,7 +17,10 @@ func (r *Report) waits(rec *tally.Recording, names *model.Names) {
 		r.Recording = append(r.Recording, problem(0, remedy, format, args...))
 	}
 	r.OffCPU += w.Total
-	const mostNamed = 3
+	mostNamed := 3
+	if len(w.Open) > mostNamed && w.Open[0].Length < min(rec.Span.Duration()/10, time.Second) {
+		mostNamed = 1 // at any moment, many of a busy server's threads are in a brief wait
+	}
 	for i, open := range w.Open {
 		if i == mostNamed {
 			add("", "%s blocked at the end", text.Count(int64(len(w.Open)-i), "more thread"))

@@ -33,6 +33,9 @@ func (t *Table) WriteTable(w io.Writer, columns int) error {
 	if t.by.followsStacks() && t.Cut > 0 && t.Cut >= t.size/manyCut {
 		p.Note(columns, t.percent(t.Cut)+" of the stacks are cut short, so the totals of outer callers are too low. Self costs are right.")
 	}
+	for _, hint := range t.advice {
+		p.Note(columns, hint)
+	}
 	if len(t.others) > 0 {
 		p.Note(columns, "--event shows the others: "+text.Some(t.others, mostNamed))
 	}

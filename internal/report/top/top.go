@@ -22,6 +22,7 @@ type Table struct {
 	size    int64    // of which shares are taken: as in pprof, the sum of a difference's gains and losses
 	omitted int      // rows
 	others  []string // the events that are not shown
+	advice  []string
 }
 
 // A Row is the cost of a function, or whatever else the table is by.
@@ -45,6 +46,7 @@ func New(p *model.Profile, by By) *Table {
 	rows := make([]Row, len(index.Names))
 	lastStack := make([]int, len(rows)) // plus one; a recursive function counts once for a stack
 	isCut := cutLocations(p)
+	own := leaves{noLine: map[uint32]int64{}}
 	var locations []uint32
 	for i := range p.Stacks.Len() {
 		s := p.Stacks.At(i)
@@ -58,6 +60,7 @@ func New(p *model.Profile, by By) *Table {
 		if slices.ContainsFunc(locations, func(id uint32) bool { return isCut[id] }) {
 			t.Cut += abs(value)
 		}
+		own.add(p, locations, abs(value))
 		if row, ok := index.Self(s, locations); ok {
 			rows[row].Self += value
 		}
@@ -77,6 +80,7 @@ func New(p *model.Profile, by By) *Table {
 			rows[i].Total = rows[i].Self
 		}
 	}
+	t.advice = t.hints(p, &own)
 	t.Rows = slices.DeleteFunc(rows, func(r Row) bool { return r.Self == 0 && r.Total == 0 })
 	t.sort(func(r Row) int64 { return r.Self })
 	return t
