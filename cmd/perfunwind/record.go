@@ -122,7 +122,7 @@ func runRecord(ctx context.Context, c *invocation, out *output, status *status) 
 	if written {
 		status.summarizeRecording(result, out.name(), c.record.OffCPU)
 		if result.Stats.OffCPU > 0 && c.format == defaultFormat {
-			status.note("for where it waited, run: perfunwind top --event off-cpu --no-kernel " + out.name())
+			status.note("for where it waited, run: perfunwind top --event off-cpu --no-kernel -n 40 " + out.name())
 		}
 	}
 	return endOf(state, err != nil)
