@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -111,9 +112,13 @@ func TestCgroupsNeedTheirFlag(t *testing.T) {
 }
 
 func TestCgroupsCountAsPerfDoes(t *testing.T) {
-	mounts := strings.Fields(testenv.Run(t, "findmnt", "-n", "-o", "TARGET", "-t", "cgroup2"))
-	dir, err := os.MkdirTemp(mounts[0], "perfunwind-test")
-	if err != nil {
+	listed, _ := exec.Command("findmnt", "-n", "-o", "TARGET", "-t", "cgroup2").Output()
+	mounts := strings.Fields(string(listed))
+	if len(mounts) == 0 {
+		t.Skip("cgroup2 is not mounted")
+	}
+	dir := fmt.Sprintf("%s/perfunwind-test-%d", mounts[0], os.Getpid())
+	if err := os.Mkdir(dir, 0o755); err != nil {
 		t.Skip("a cgroup cannot be made, as in most containers:", err)
 	}
 	defer os.Remove(dir)

@@ -18,12 +18,12 @@ func addMarkers(names *model.Names, table *stacks.Table) {
 	}
 	for end := frame.Root + 1; end < frame.NumEnds; end++ {
 		if ends[end] {
-			names.EndLocations[end] = names.AddMarker("[incomplete: "+end.String()+"]")
+			names.EndLocations[end] = names.AddMarker("[incomplete: " + end.String() + "]")
 		}
 	}
 	for guess, how := range [...]string{walk.Scanned: "scan", walk.Stitched: "stitch", walk.Scanned | walk.Stitched: "scan and stitch"} {
 		if guesses[guess] && guess != 0 {
-			names.GuessLocations[guess] = names.AddMarker("[guessed: "+how+"]")
+			names.GuessLocations[guess] = names.AddMarker("[guessed: " + how + "]")
 		}
 	}
 }
