@@ -7,7 +7,8 @@ import (
 	"github.com/perfunwind/perfunwind/internal/output/flame"
 )
 
-// WriteHTML writes an interactive flame graph, as one HTML file that works offline.
+// WriteHTML writes a flame graph and a table of functions, as one HTML file that works offline.
+// It has a timeline if Options.Timeline was set.
 func (r *Result) WriteHTML(w io.Writer) error {
 	return work.Catch(func() error { return flame.Write(w, r.profile) })
 }

@@ -4,26 +4,29 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/klauspost/compress/zlib"
 
 	"github.com/perfunwind/perfunwind/internal/base/text"
-	"github.com/perfunwind/perfunwind/internal/output/fold"
 	"github.com/perfunwind/perfunwind/internal/output/model"
 )
 
-// A header is all that the page needs besides names and stacks.
+// A header is all that the page needs besides lists of numbers.
 type header struct {
 	Series   []string `json:"series"`
+	Waits    []bool   `json:"waits"` // by series
 	Columns  []column `json:"columns"`
 	Default  int      `json:"defaultColumn"`
 	Threads  []thread `json:"threads"`
-	Comments []string `json:"comments,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	Comments []string `json:"comments,omitempty"` // the others
 	Start    string   `json:"start,omitempty"`
 	Duration int64    `json:"duration"`
-	Stacks   int      `json:"stackCount"`
-	Frames   int      `json:"frameCount"` // of all stacks together
+	Axis     *axis    `json:"axis,omitempty"`
+	Names    []string `json:"names"`
+	Files    []string `json:"files"`
 }
 
 type column struct {
@@ -39,70 +42,83 @@ type thread struct {
 	Comm string `json:"comm"`
 }
 
-// writeData writes what page/data.js reads. It is a zlib stream of:
-//
-//   - the header, as a line of JSON
-//   - a line for each name, and a zero byte
-//   - for each stack, as varints: its series, thread, count and weight; how many frames it
-//     shares with the stack before and how many more it has; and those frames
+// numbers is a list of signed varints. A list holds one field of many things, since like compresses best beside like.
+type numbers struct {
+	length int64
+	bytes  []byte
+}
+
+func (n *numbers) add(value int64) {
+	n.length++
+	n.bytes = binary.AppendVarint(n.bytes, value)
+}
+
+// writeData writes what page/data.js reads. It is a zlib stream of the header, as a line of JSON, and of
+// lists of numbers, each after its length: those of the places, of the stacks, and of the timeline if there is one.
 func writeData(w io.Writer, p *model.Profile) error {
-	f := fold.Fold(p, fold.Options{Detailed: true, Rename: text.Plain})
-	h, threads := describe(p, f)
-	b, err := json.Marshal(h)
-	if err != nil {
+	places := newPlaceTable(p)
+	stacks, stackIndexes := distinctStacks(p, places)
+	h := describe(p)
+	h.Names = places.names
+	h.Files = places.files
+	threadIndexes := h.addThreads(p, stacks)
+	lists := append(places.encode(), encodeStacks(stacks, threadIndexes, len(places.places))...)
+	if h.Axis != nil {
+		lists = append(lists, encodeTimeline(p, h.Axis, stacks, stackIndexes)...)
+	}
+
+	packed := zlib.NewWriter(w) // which keeps the first error for Close
+	encoder := json.NewEncoder(packed)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(h); err != nil {
 		return err
 	}
-	b = append(b, '\n')
-	for _, name := range f.Names {
-		b = append(append(b, name...), '\n')
-	}
-	b = append(b, 0)
-	for i := range f.Stacks {
-		s := &f.Stacks[i]
-		own := s.Frames[s.Shared:]
-		for _, n := range [...]int64{int64(s.Series), threads[s.Thread], s.Count, s.Weight, int64(s.Shared), int64(len(own))} {
-			b = binary.AppendUvarint(b, uint64(n))
-		}
-		for _, frame := range own {
-			b = binary.AppendUvarint(b, uint64(frame))
-		}
-	}
-	packed, err := zlib.NewWriterLevel(w, zlib.BestSpeed)
-	if err != nil {
-		return err
-	}
-	if _, err := packed.Write(b); err != nil {
-		return err
+	for _, list := range lists {
+		_, _ = packed.Write(binary.AppendVarint(nil, list.length))
+		_, _ = packed.Write(list.bytes)
 	}
 	return packed.Close()
 }
 
-// describe makes the header, which lists only the threads that have stacks, and returns where each is in it.
-func describe(p *model.Profile, f *fold.Folded) (h header, threads []int64) {
-	h = header{Default: p.Default, Threads: []thread{}, Duration: int64(p.Duration), Stacks: len(f.Stacks)}
+func describe(p *model.Profile) *header {
+	h := &header{Default: p.Default, Threads: []thread{}, Duration: int64(p.Duration), Axis: newAxis(p)}
 	if !p.Start.IsZero() {
 		h.Start = p.Start.UTC().Format(time.DateTime) + " UTC"
 	}
 	for _, s := range p.Series {
 		h.Series = append(h.Series, text.Plain(s.Name))
+		h.Waits = append(h.Waits, s.Derived)
 	}
 	for _, c := range p.Columns {
-		h.Columns = append(h.Columns, column{text.Plain(c.Type), c.Unit, c.Weights, c.Factors})
+		h.Columns = append(h.Columns, column{text.Plain(c.Type), text.Plain(c.Unit), c.Weights, c.Factors})
 	}
 	for _, comment := range p.Comments {
-		h.Comments = append(h.Comments, text.Plain(comment))
+		if isWarning(comment) {
+			h.Warnings = append(h.Warnings, text.Plain(comment))
+		} else {
+			h.Comments = append(h.Comments, text.Plain(comment))
+		}
 	}
+	return h
+}
+
+// isWarning reports whether a comment says that samples are missing. A saved profile has only its words to go by.
+func isWarning(comment string) bool {
+	return strings.HasPrefix(comment, "perf lost ") || strings.HasSuffix(comment, " bytes left unread")
+}
+
+// addThreads lists the threads that have stacks, and returns where each of the profile's is in the list.
+func (h *header) addThreads(p *model.Profile, stacks []stack) []uint32 {
 	used := make([]bool, len(p.Threads))
-	for i := range f.Stacks {
-		used[f.Stacks[i].Thread] = true
-		h.Frames += len(f.Stacks[i].Frames)
+	for _, s := range stacks {
+		used[s.thread] = true
 	}
-	threads = make([]int64, len(p.Threads))
+	indexes := make([]uint32, len(p.Threads))
 	for i, t := range p.Threads {
-		threads[i] = int64(len(h.Threads))
+		indexes[i] = uint32(len(h.Threads))
 		if used[i] {
 			h.Threads = append(h.Threads, thread{t.PID, t.TID, text.Plain(t.Comm)})
 		}
 	}
-	return h, threads
+	return indexes
 }

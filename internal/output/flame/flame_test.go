@@ -2,16 +2,12 @@ package flame
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
-	"html"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -21,6 +17,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/output/model"
 	"github.com/perfunwind/perfunwind/internal/pipeline/space"
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
+	"github.com/perfunwind/perfunwind/perfdata"
 )
 
 // eventsProfile has 100 samples of 1 ms, and 8 s off the CPU.
@@ -77,15 +74,68 @@ func namesProfile() *model.Profile {
 	return p
 }
 
-// largeProfile has a stack deeper than the window, and 1,000 frames narrower than a pixel.
+// largeProfile has a stack deeper than the window, and 12,000 frames narrower than a pixel.
 func largeProfile() *model.Profile {
 	p := oneThreadProfile("app")
 	var deep []string
 	for i := range 1000 {
 		deep = append(deep, fmt.Sprint("deep", i+1))
-		foldtest.Add(p, stacks.Key{}, 1, 1, fmt.Sprintf("thin%03d", i))
 	}
-	foldtest.Add(p, stacks.Key{}, 3000, 3000, deep...)
+	for i := range 12000 {
+		foldtest.Add(p, stacks.Key{}, 1, 1, fmt.Sprintf("thin%05d", i))
+	}
+	foldtest.Add(p, stacks.Key{}, 4000, 4000, deep...)
+	return p
+}
+
+// callsProfile has a function that is both called and inlined, with lines.
+func callsProfile() *model.Profile {
+	p := oneThreadProfile("app")
+	add := func(n int64, line int32, frames ...string) {
+		first := len(p.Lines)
+		foldtest.Add(p, stacks.Key{}, n, n, frames...)
+		for i := first; i < len(p.Lines); i++ {
+			if f := &p.Functions[p.Lines[i].Function-1]; f.Name == "hash" {
+				f.File = "/src/lib/../hash.c"
+				p.Lines[i].Number = line
+			}
+		}
+	}
+	add(30, 7, "main", "hash")
+	add(20, 7, "main", "insert|hash")
+	add(9, 8, "main", "insert|hash")
+	add(1, 9, "main", "hash", "a_name_that_is_long_enough_to_make_a_pattern_backtrack_for_ever")
+	add(40, 0, "main", "copy")
+	return p
+}
+
+// serverProfile is 10 s of a server that never rests, and is in keys from 6 s to 6.2 s. A client is
+// sampled as often for the first 2 s, and waits from 2.0025 s to 9 s.
+func serverProfile() *model.Profile {
+	p := foldtest.New(model.Series{Name: "cpu"}, model.Series{Name: "off-cpu", Derived: true})
+	p.Columns = eventsProfile().Columns
+	p.Default = 1
+	p.Threads = []*space.Thread{{PID: 5, TID: 5, Comm: "server"}, {PID: 6, TID: 6, Comm: "client"}}
+	p.Timeline = new(model.Timeline)
+	const start = uint64(time.Hour)
+	add := func(key stacks.Key, count int64, at, weight time.Duration, frames ...string) {
+		p.Timeline.Add(model.Moment{Time: start + uint64(at), Stack: uint32(p.Stacks.Len()), Weight: int64(weight)})
+		foldtest.Add(p, key, count, int64(weight), frames...)
+	}
+	for ms := range 10000 {
+		at := time.Duration(ms) * time.Millisecond
+		frames := []string{"main", []string{"get", "set", "get"}[ms%3]}
+		if ms >= 6000 && ms < 6200 {
+			frames = []string{"main", "keys", "match"}
+		}
+		add(stacks.Key{}, 1, at, time.Millisecond, frames...)
+		if ms < 2000 {
+			add(stacks.Key{Thread: 1}, 1, at, time.Millisecond, "main", "send")
+		}
+	}
+	add(stacks.Key{Thread: 1, Series: 1}, 0, 2002500*time.Microsecond, 6997500*time.Microsecond, "main", "wait")
+	p.Timeline.Cover(start, start+uint64(9999*time.Millisecond))
+	p.Timeline.Finish()
 	return p
 }
 
@@ -98,65 +148,50 @@ func written(t *testing.T, p *model.Profile) []byte {
 	return page.Bytes()
 }
 
-// TestInChromium runs testdata/cases.js, which uses the pages as a person would.
-func TestInChromium(t *testing.T) {
-	testenv.Need(t, "chromium")
+// inBrowser runs the tests of a script in testdata, which uses the pages as a person would.
+func inBrowser(t *testing.T, browser, script string) {
+	testenv.Need(t, "node", browser)
+	if _, err := os.Stat("../../../node_modules/puppeteer-core"); err != nil {
+		testenv.Unavailable(t, "run npm ci first: %v", err)
+	}
+	if testing.Short() {
+		t.Skip("starts a browser")
+	}
+	t.Parallel()
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("testdata")); err != nil {
+	if _, err := os.ReadDir("testdata"); err != nil { // so that a change there ends the cached result
 		t.Fatal(err)
 	}
+	writeRandomCase(t, dir)
 	for name, p := range map[string]*model.Profile{
-		"events": eventsProfile(), "difference": differenceProfile(), "names": namesProfile(),
-		"large": largeProfile(), "empty": oneThreadProfile("app"),
+		"events": eventsProfile(), "difference": differenceProfile(), "names": namesProfile(), "server": serverProfile(),
+		"calls": callsProfile(), "large": largeProfile(), "empty": oneThreadProfile("app"),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name+".html"), written(t, p), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
-
-	dom, log := dumpDOM(t, filepath.Join(dir, "driver.html"))
-	for line := range strings.Lines(log) {
-		if strings.Contains(line, ":CONSOLE") { // which is also where the page's policy reports a request
-			t.Errorf("the console has: %s", line)
-		}
+	cmd := exec.CommandContext(t.Context(), "node", filepath.Join("testdata", script))
+	cmd.Env = append(os.Environ(), "PAGES="+dir)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
 	}
-	results := regexp.MustCompile(`<li title="(.*?)">(.*?)</li>`).FindAllStringSubmatch(dom, -1)
-	if len(results) == 0 || !strings.Contains(dom, "<title>finished</title>") {
-		t.Fatalf("the driver did not finish:\n%s\n%s", dom, log)
-	}
-	for _, result := range results {
-		t.Run(result[1], func(t *testing.T) {
-			if result[2] != "ok" {
-				t.Error(html.UnescapeString(result[2]))
-			}
-		})
-	}
+	t.Logf("%s", out)
 }
 
-func dumpDOM(t *testing.T, path string) (dom, log string) {
-	t.Helper()
-	args := []string{
-		"--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--user-data-dir=" + t.TempDir(), "--enable-logging=stderr", "--window-size=1200,800",
-		"--allow-file-access-from-files", "--dump-dom", "file://" + path,
+func TestInChromium(t *testing.T) { inBrowser(t, "chromium", "chromium.test.mjs") }
+
+func TestInFirefox(t *testing.T) { inBrowser(t, "firefox-esr", "firefox.test.mjs") }
+
+func TestDamageIsAWarning(t *testing.T) {
+	if damage := (perfdata.Damage{Problem: "cut short", Left: 1}).String(); !isWarning(damage) {
+		t.Errorf("%q is no warning", damage)
 	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox")
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute) // only ever reached by a case that hangs
-	defer cancel()
-	var stderr strings.Builder
-	cmd := exec.CommandContext(ctx, "chromium", args...)
-	cmd.Stderr, cmd.WaitDelay = &stderr, 10*time.Second
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("chromium: %v\n%s", err, &stderr)
-	}
-	return string(out), stderr.String()
 }
 
 func TestDeterministic(t *testing.T) {
-	if !bytes.Equal(written(t, eventsProfile()), written(t, eventsProfile())) {
+	if !bytes.Equal(written(t, serverProfile()), written(t, serverProfile())) {
 		t.Error("one profile gave two pages")
 	}
 }

@@ -10,33 +10,26 @@ import (
 // Folded is the distinct stacks of names in a profile.
 type Folded struct {
 	Names  []string // sorted
-	Stacks []Stack  // by their frames, then by series and thread
+	Stacks []Stack  // by their frames, then by series
 }
 
 // A Stack is what was counted for some frames.
 type Stack struct {
 	Frames        []Frame // the outermost first
 	Count, Weight int64
-	Thread        uint32
 	Series        uint16
 	Shared        int // how many frames it starts with that the stack before it also does
 }
 
-// Options says how to fold.
-type Options struct {
-	// Detailed keeps threads apart, and frames of one name but different kinds.
-	Detailed bool
-	Rename   func(string) string // applied to each name
-}
-
-// Fold merges the stacks of a profile that have the same names.
-func Fold(p *model.Profile, opts Options) *Folded {
-	names, frames := nameFrames(p, opts)
-	return &Folded{names, distinct(expand(p, frames, opts.Detailed))}
+// Fold merges the stacks of a profile that have the same names, once rename has been applied to each.
+func Fold(p *model.Profile, rename func(string) string) *Folded {
+	locations := NameLocations(p, rename)
+	locations.dropKinds()
+	return &Folded{locations.Names, distinct(expand(p, locations))}
 }
 
 // expand spells out each stack that counts for something.
-func expand(p *model.Profile, byLocation locationFrames, threads bool) []Stack {
+func expand(p *model.Profile, byLocation *Locations) []Stack {
 	const chunk = 64 << 10 // frames to allocate at a time
 	var (
 		all       = make([]Stack, 0, p.Stacks.Len())
@@ -58,9 +51,6 @@ func expand(p *model.Profile, byLocation locationFrames, threads bool) []Stack {
 		}
 		n := copy(room, frames)
 		folded := Stack{Frames: room[:n:n], Count: s.Count, Weight: s.Weight, Series: s.Series}
-		if threads {
-			folded.Thread = s.Thread
-		}
 		all, room = append(all, folded), room[n:]
 	}
 	return all

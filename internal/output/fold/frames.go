@@ -10,7 +10,7 @@ import (
 // A Frame is the index of a name, above the bits of its kind.
 type Frame uint32
 
-// The kinds of frame. They are set only for Options.Detailed.
+// The kinds of frame. Folded stacks have none.
 const (
 	Inlined Frame = 1 << iota
 	Kernel
@@ -23,31 +23,38 @@ const (
 // Name returns the frame's index in Folded.Names.
 func (f Frame) Name() int { return int(f >> kindBits) }
 
-// locationFrames has the frames of each location, the outermost first.
-type locationFrames struct {
+// Locations has the frames at each of a profile's locations.
+type Locations struct {
+	Names  []string // distinct and sorted
 	frames []Frame
 	ends   []uint32 // by location id, of its frames
 }
 
-func (l locationFrames) appendTo(frames []Frame, id uint32) []Frame {
+// Frames returns the frames at a location, the outermost first.
+func (l *Locations) Frames(id uint32) []Frame { return l.frames[l.ends[id-1]:l.ends[id]] }
+
+func (l *Locations) dropKinds() {
+	for i := range l.frames {
+		l.frames[i] &^= 1<<kindBits - 1
+	}
+}
+
+func (l *Locations) appendTo(frames []Frame, id uint32) []Frame {
 	for i := l.ends[id-1]; i < l.ends[id]; i++ { // mostly one, which is not worth a call to copy
 		frames = append(frames, l.frames[i])
 	}
 	return frames
 }
 
-// nameFrames returns the profile's distinct names in order, and the frames that refer to them.
-func nameFrames(p *model.Profile, opts Options) ([]string, locationFrames) {
+// NameLocations names a profile's locations. It applies rename to each name.
+func NameLocations(p *model.Profile, rename func(string) string) *Locations {
 	// At first there is a name for each function, and for each location that has none.
 	names := make([]string, len(p.Functions))
 	for i := range names {
-		names[i] = opts.Rename(p.Functions[i].Name)
+		names[i] = rename(p.Functions[i].Name)
 	}
-	by := locationFrames{make([]Frame, 0, len(p.Lines)), make([]uint32, len(p.Locations)+1)}
+	by := &Locations{frames: make([]Frame, 0, len(p.Lines)), ends: make([]uint32, len(p.Locations)+1)}
 	add := func(name int, kind Frame) {
-		if !opts.Detailed {
-			kind = 0
-		}
 		by.frames = append(by.frames, Frame(name)<<kindBits|kind)
 	}
 	for i := range p.Locations {
@@ -55,7 +62,7 @@ func nameFrames(p *model.Profile, opts Options) ([]string, locationFrames) {
 		kind, lines := kindOf(p, id), p.LinesOf(&p.Locations[i])
 		if len(lines) == 0 {
 			add(len(names), kind)
-			names = append(names, opts.Rename(p.FrameNames(id)[0]))
+			names = append(names, rename(p.FrameNames(id)[0]))
 		}
 		for _, line := range slices.Backward(lines) {
 			add(int(line.Function-1), kind)
@@ -68,7 +75,8 @@ func nameFrames(p *model.Profile, opts Options) ([]string, locationFrames) {
 	for i, f := range by.frames {
 		by.frames[i] = ranks[f.Name()]<<kindBits | f&(1<<kindBits-1)
 	}
-	return unique, by
+	by.Names = unique
+	return by
 }
 
 func kindOf(p *model.Profile, location uint32) Frame {

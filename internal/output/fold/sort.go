@@ -81,7 +81,7 @@ func breakTie(all []Stack, l, r *place) int {
 	aKey, bKey := keyOf(a.Frames, shared), keyOf(b.Frames, shared)
 	order := cmp.Compare(aKey, bKey)
 	if order == 0 {
-		order = cmp.Or(cmp.Compare(a.Series, b.Series), cmp.Compare(a.Thread, b.Thread))
+		order = cmp.Compare(a.Series, b.Series)
 	}
 	if order > 0 {
 		l.key = aKey

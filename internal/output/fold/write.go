@@ -43,7 +43,7 @@ func Write(w io.Writer, p *model.Profile, value Value) error {
 		}
 	}
 
-	f := Fold(p, Options{Rename: foldedName})
+	f := Fold(p, foldedName)
 	out := bufio.NewWriterSize(w, 256<<10)
 	var names []byte // those of a stack, each with a ";"; the next stack keeps what it shares
 	ends := []int{0} // ends[n] is the length of the first n

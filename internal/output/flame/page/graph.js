@@ -1,147 +1,192 @@
-// Lays a tree out in rows, draws them, and follows the pointer and the arrow keys.
+// Draws the flame graph, and follows the pointer and the arrow keys.
 
-const NARROWEST = 2; // pixels; narrower siblings share a box
+import { partName, showDetails } from './details.js';
+import { byId, prepare } from './dom.js';
+import { Layout, sumOf } from './layout.js';
+import { Painter, ROW } from './paint.js';
 
-const byId = id => document.getElementById(id);
+/**
+ * @import { Box, Part } from './layout.js'
+ * @import { Look } from './paint.js'
+ * @import { Matches } from './search.js'
+ * @import { Tree } from './tree.js'
+ */
 
-// The children of a branch from the first-th on, as one range of stacks.
-function narrowChildren(tree, branch, first) {
-  const children = tree.children(branch), range = { from: children[first].from, to: children.at(-1).to };
-  return Object.assign(tree.sum(range), range, { first, count: children.length - first });
-}
+const LATER = 150; // milliseconds until the rows that are out of view are laid out
 
-// Returns rows of boxes. A box shows a branch or, if it has `narrow`, some of that branch's children.
-// The zoom is such a pair too, and fills the width.
-function layOut(tree, zoom, width) {
-  const rows = [], scale = width / (zoom.narrow ?? zoom.branch).value;
-  for (let branch = zoom.branch; branch; branch = branch.parent) rows.push([{ branch, x: 0, width, row: branch.depth }]);
-  rows.reverse();
-  for (;;) {
-    const boxes = [], row = rows.length;
-    for (const parent of rows.at(-1)) {
-      if (parent.narrow) continue;
-      const children = tree.children(parent.branch);
-      const first = parent.branch === zoom.branch && zoom.narrow ? zoom.narrow.first : 0;
-      for (let i = first, x = parent.x; i < children.length; i++) {
-        const branch = children[i], width = branch.value * scale;
-        // The zoom's first child always shows, so that zooming in on the rest gets somewhere.
-        if (width < NARROWEST && (parent.branch !== zoom.branch || i > first)) {
-          const narrow = narrowChildren(tree, parent.branch, i);
-          boxes.push({ branch: parent.branch, narrow, x, width: narrow.value * scale, row });
-          break;
-        }
-        boxes.push({ branch, x, width, row });
-        x += width;
-      }
-    }
-    if (boxes.length === 0) return rows;
-    rows.push(boxes);
-  }
-}
-
-class Graph {
+export class Graph {
   scroller = byId('scroller');
-  canvas = byId('canvas');
-  rows = [];
-  selected = null; // the box under the pointer, or where the arrow keys are
+  canvas = /** @type {HTMLCanvasElement} */ (byId('canvas'));
+  /** @type {Layout | undefined} */
+  layout;
+  /** @type {Box | undefined} Under the pointer, or where the arrow keys are. */
+  selected;
+  /** @type {Matches | undefined} */
+  matches;
+  /** @type {number | undefined} */
+  chosen;
+  timer = 0;
 
-  // onZoom is given a branch and, for a box of narrow frames, those.
+  /** @param {(part: Part) => void} onZoom */
   constructor(onZoom) {
     const { scroller, canvas } = this;
     this.onZoom = onZoom;
-    canvas.addEventListener('mousemove', e => this.select(this.boxAt(e), e));
-    canvas.addEventListener('mouseleave', () => this.select(null));
+    let touched = false;
+    canvas.addEventListener('pointerdown', e => { touched = e.pointerType === 'touch'; });
+    canvas.addEventListener('pointermove', e => {
+      if (e.pointerType !== 'touch') this.select(this.boxAt(e));
+    });
+    canvas.addEventListener('pointerleave', e => {
+      if (e.pointerType !== 'touch') this.select(undefined);
+    });
     canvas.addEventListener('click', e => {
       const box = this.boxAt(e);
-      if (box) onZoom(box);
+      // A finger cannot hover, so its first tap selects. The second click of a double click would find another box.
+      if (touched && box !== this.selected) this.select(box);
+      else if (box && (touched || e.detail < 2)) onZoom(box);
     });
-    scroller.addEventListener('wheel', () => this.select(null), { passive: true });
     scroller.addEventListener('scroll', () => this.draw());
-    new ResizeObserver(() => this.tree && this.show(this.tree, this.zoom, this.search)).observe(scroller);
+    new ResizeObserver(() => this.layout && this.show(this.layout.tree, this.layout.zoom)).observe(scroller);
   }
 
-  show(tree, zoom, search) {
-    const width = this.scroller.clientWidth, moved = tree !== this.tree || zoom !== this.zoom;
-    const resized = width !== this.width;
-    Object.assign(this, { tree, zoom, search, width });
-    if (moved || resized) {
-      this.rows = tree.root.value ? layOut(tree, zoom, width) : [];
-      byId('sheet').style.height = `${this.rows.length * ROW}px`;
-      this.select(null);
+  /**
+   * @param {Tree} tree
+   * @param {Part} zoom
+   */
+  show(tree, zoom) {
+    const { scroller, layout: old } = this;
+    const moved = tree !== old?.tree || zoom !== old.zoom;
+    if (moved || scroller.clientWidth !== old.width) {
+      this.layout = new Layout(tree, zoom, scroller.clientWidth);
+      this.selected = undefined;
+      this.select(undefined);
+      clearTimeout(this.timer);
+      this.timer = setTimeout(() => this.grow(Infinity), LATER);
     }
     if (moved) { // leave most of the window to what is below the zoom
-      const y = zoom.branch.depth * ROW, height = this.scroller.clientHeight;
-      this.scroller.scrollTop = y < height / 3 ? 0 : y - 4 * ROW;
+      const y = zoom.branch.depth * ROW;
+      const top = y < scroller.clientHeight / 3 ? 0 : Math.max(y - 3 * ROW, 0);
+      this.grow((top + scroller.clientHeight) / ROW + 1);
+      scroller.scrollTop = top;
     }
     this.draw();
   }
 
-  lookOf(box) {
-    const { tree, search, zoom } = this, { branch, narrow } = box, sum = narrow ?? branch;
-    const look = { label: boxName(tree, box), neutral: narrow || !branch.parent, faded: box.row < zoom.branch.depth };
-    if (tree.isDifference) look.balance = (sum.plus - sum.minus) / sum.value;
-    if (!look.neutral) {
+  /**
+   * Returns the rows, of which there are at least so many if the tree has them.
+   * @param {number} length
+   */
+  grow(length) {
+    if (!this.layout) return [];
+    this.layout.grow(length);
+    byId('sheet').style.height = `${this.layout.rows.length * ROW}px`;
+    return this.layout.rows;
+  }
+
+  /**
+   * @param {Layout} layout
+   * @param {Box} box
+   */
+  lookOf({ tree, zoom }, box) {
+    const { branch, narrow } = box;
+    const sum = sumOf(box);
+    const fn = narrow ? undefined : tree.functionOf(branch);
+    /** @type {Look} */
+    const look = { label: partName(tree, box), neutral: fn === undefined, faded: box.row < zoom.branch.depth };
+    if (tree.samples.isDifference) look.balance = (sum.plus - sum.minus) / sum.value;
+    if (fn !== undefined) {
       look.kind = branch.frame;
       look.guessed = branch.guessed / branch.value;
+      look.chosen = fn === this.chosen;
     }
-    if (search) {
-      look.matched = narrow ? search.sum(narrow, box.row).value / narrow.value : +(!look.neutral && search.matches(branch.frame));
+    if (this.matches) {
+      look.matched = narrow ? this.matches.sumBelow(tree, narrow, branch.depth).value / narrow.value : this.matches.functions[fn ?? -1];
       look.faded = !look.matched;
     }
     return look;
   }
 
   draw() {
-    const { scrollTop, clientHeight } = this.scroller, top = Math.round(scrollTop);
-    const painter = new Painter(prepare(this.canvas, this.width, clientHeight));
-    for (const row of this.rows.slice(Math.floor(top / ROW), Math.ceil((top + clientHeight) / ROW))) {
-      for (const box of row) painter.frame(this.lookOf(box), box.x, box.row * ROW - top, box.width);
+    const { layout } = this;
+    if (!layout) return;
+    const top = Math.round(this.scroller.scrollTop);
+    const height = this.scroller.clientHeight;
+    const end = Math.ceil((top + height) / ROW);
+    const painter = new Painter(prepare(this.canvas, layout.width, height));
+    for (const row of this.grow(end + 1).slice(Math.floor(top / ROW), end)) {
+      for (const box of row) painter.frame(this.lookOf(layout, box), box.x, box.row * ROW - top, box.width);
     }
   }
 
+  /** @param {MouseEvent} event */
   boxAt({ clientX, clientY }) {
-    const sheet = byId('sheet').getBoundingClientRect(), x = clientX - sheet.left;
-    return this.rows[Math.floor((clientY - sheet.top) / ROW)]?.find(box => box.x <= x && x < box.x + box.width);
+    const sheet = byId('sheet').getBoundingClientRect();
+    const x = clientX - sheet.left;
+    return this.layout?.rows[Math.floor((clientY - sheet.top) / ROW)]?.find(box => box.x <= x && x < box.x + box.width);
   }
 
-  // Outlines a box, and shows its details by the pointer, or else by the box.
-  select(box, pointer) {
-    const outline = byId('outline'), details = byId('details');
-    outline.hidden = details.hidden = !box;
-    this.canvas.classList.toggle('pointing', !!box);
-    if (box && box !== this.selected) {
-      Object.assign(outline.style, { left: `${box.x}px`, top: `${box.row * ROW}px`, width: `${box.width}px`, height: `${ROW - 1}px` });
-      details.replaceChildren(...describeBox(this.tree, box, this.zoom.narrow ?? this.zoom.branch));
-    }
+  /**
+   * Outlines a box and describes it. With none, the zoom is described.
+   * @param {Box | undefined} box
+   */
+  select(box) {
+    const { layout } = this;
+    if (!layout || box && box === this.selected) return;
     this.selected = box;
-    if (!box) return;
-    if (!pointer) outline.scrollIntoView({ block: 'nearest' });
-    const { left, top, bottom } = outline.getBoundingClientRect(), { offsetWidth, offsetHeight } = details;
-    details.style.left = `${Math.max(0, Math.min((pointer?.clientX ?? left) + 12, innerWidth - offsetWidth - 8))}px`;
-    details.style.top = `${bottom + offsetHeight + 12 < innerHeight ? bottom + 8 : Math.max(0, top - offsetHeight - 8)}px`;
+    const outline = byId('outline');
+    outline.hidden = !box;
+    this.canvas.classList.toggle('pointing', !!box);
+    if (box) Object.assign(outline.style, { left: `${box.x}px`, top: `${box.row * ROW}px`, width: `${box.width}px`, height: `${ROW - 1}px` });
+    showDetails(layout.tree, box ?? layout.zoom, layout.zoom);
   }
 
-  selectZoom() { this.select(this.rows[this.zoom.branch.depth]?.[0]); }
+  /**
+   * Selects a box, and scrolls until it and the rows on either side are in view.
+   * @param {Box | undefined} box
+   */
+  reveal(box) {
+    this.select(box);
+    if (!box) return;
+    const { scroller } = this;
+    this.grow(box.row + 2);
+    scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, (box.row + 2) * ROW - scroller.clientHeight), (box.row - 1) * ROW);
+  }
 
-  // Moves the selection along its row, or to the row above or below.
+  revealZoom() { this.reveal(this.layout?.rows[this.layout.zoom.branch.depth]?.[0]); }
+
+  /**
+   * Reveals the widest box of a function, if it has any.
+   * @param {number} fn
+   */
+  revealFunction(fn) {
+    const boxes = this.grow(Infinity).flat().filter(box => !box.narrow && this.layout?.tree.functionOf(box.branch) === fn);
+    this.reveal(boxes.sort((a, b) => b.width - a.width)[0]);
+  }
+
+  /**
+   * Moves the selection along its row, or to the row above or below.
+   * @param {number} across
+   * @param {number} down
+   */
   move(across, down) {
     const from = this.selected;
-    if (!from) return this.selectZoom();
-    const row = this.rows[from.row + down] ?? [];
-    const parentOf = box => box.narrow ? box.branch : box.branch.parent;
+    if (!from) return this.revealZoom();
+    const row = this.grow(from.row + 2)[from.row + down] ?? [];
+    const parentOf = (/** @type {Box} */ box) => box.narrow ? box.branch : box.branch.parent;
     const to = across ? row[row.indexOf(from) + across]
       : row.find(box => down > 0 ? !from.narrow && parentOf(box) === from.branch : box.branch === parentOf(from));
-    this.select(to ?? from);
+    this.reveal(to ?? from);
   }
 
   zoomToSelected() {
     if (this.selected) this.onZoom(this.selected);
-    this.selectZoom();
+    this.revealZoom();
   }
 
   zoomOut() {
-    const { branch, narrow } = this.zoom;
+    if (!this.layout) return;
+    const { branch, narrow } = this.layout.zoom;
     this.onZoom({ branch: narrow ? branch : branch.parent ?? branch });
-    this.selectZoom();
+    this.revealZoom();
   }
 }

@@ -1,87 +1,115 @@
-// The call tree of one column and some threads.
+// The call tree of some samples.
 
-// A sum of stacks. In a difference, `minus` is the part that counts against, and `value` both sides together.
-class Sum {
-  value = 0;
-  minus = 0;
-  get plus() { return this.value - this.minus; }
-}
+import { INLINED, KIND_BITS } from './data.js';
+import { Sum } from './samples.js';
+
+/**
+ * @import { Samples, Span } from './samples.js'
+ * @import { Group } from './threads.js'
+ */
 
 // A frame of the tree. Its stacks are tree.order[from] up to tree.order[to].
-class Branch extends Sum {
+export class Branch extends Sum {
   from = 0;
   to = 0;
-  guessed = 0; // how much of its value is in guessed stacks
-  children = null; // the widest first, once Tree.children has been asked
+  /** How much of its value is in guessed stacks. */
+  guessed = 0;
+  /** @type {Branch[] | null} The widest first, once Tree.children has been asked. */
+  children = null;
 
+  /**
+   * @param {Branch | null} parent
+   * @param {number} frame
+   */
   constructor(parent, frame) {
     super();
     this.parent = parent;
     this.frame = frame;
+    /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
   }
 
-  // The frames that lead to it from the root.
+  /** The frames that lead to it from the root. */
   get path() {
     const path = [];
-    for (let b = this; b.parent; b = b.parent) path.push(b.frame);
+    for (let b = /** @type {Branch} */ (this); b.parent; b = b.parent) path.push(b.frame);
     return path.reverse();
   }
 }
 
-// What each stack counts for in a column; negative if it counts against.
-function columnValues({ stacks }, column) {
-  return (column.weights ? stacks.weight : stacks.count).map((value, s) => value * column.factors[stacks.series[s]]);
-}
-
 // A tree grows only where it is looked at: most of a large one is far narrower than a pixel.
-class Tree {
-  constructor(profile, column, hasThread, inverted) {
+export class Tree {
+  root = new Branch(null, 0);
+
+  /**
+   * @param {Samples} samples
+   * @param {boolean} inverted
+   * @param {Group[]} groups to keep apart, if any. Each is the outermost frame of its stacks, numbered after the names.
+   */
+  constructor(samples, inverted, groups) {
+    const { profile } = samples;
+    this.samples = samples;
     this.profile = profile;
-    this.column = column;
     this.inverted = inverted;
-    this.isDifference = column.factors.some(factor => factor < 0);
-    this.values = columnValues(profile, column);
-    const threads = profile.threads.map(hasThread), order = new Uint32Array(profile.stackCount);
-    this.root = new Branch(null, 0);
-    this.values.forEach((value, s) => {
-      if (value === 0 || !threads[profile.stacks.thread[s]]) return;
-      order[this.root.to++] = s;
-      this.count(this.root, s);
+    this.groups = groups;
+    // An inverted tree ranks functions, so it must not split one by how it was called.
+    this.frameMask = inverted ? ~INLINED : ~0;
+    this.groupFrames = new Int32Array(profile.threads.length).fill(-1);
+    groups.forEach((group, i) => {
+      for (const thread of group.threads) this.groupFrames[thread] = (profile.names.length + i) << KIND_BITS;
     });
-    this.order = order.subarray(0, this.root.to);
-    // For children(): a copy of the order, each stack's child, and each frame's child plus one.
+
+    this.order = samples.stacks.slice();
+    this.root.to = this.order.length;
+    for (let i = 0; i < this.order.length; i++) this.count(this.root, this.order[i]);
+    // For children(): a copy of the order, each stack's child, and each frame's child.
     this.spare = new Uint32Array(this.order.length);
     this.childOfStack = new Uint32Array(this.order.length);
-    this.childOfFrame = new Uint32Array(profile.names.length << KIND_BITS);
+    this.childOfFrame = new Uint32Array((profile.names.length + groups.length) << KIND_BITS);
   }
 
-  add(sum, s) {
-    const value = this.values[s];
-    sum.value += Math.abs(value);
-    if (value < 0) sum.minus -= value;
-  }
-
+  /**
+   * @param {Branch} branch
+   * @param {number} s
+   */
   count(branch, s) {
-    this.add(branch, s);
-    if (this.profile.stacks.guessed[s]) branch.guessed += Math.abs(this.values[s]);
+    const value = this.samples.values[s];
+    branch.add(value);
+    if (this.profile.stacks.guessed[s]) branch.guessed += Math.abs(value);
   }
 
-  // The frame of a stack that follows `depth` others, or -1.
+  /**
+   * The frame of a stack that follows `depth` others, or -1.
+   * @param {number} s
+   * @param {number} depth
+   */
   frameAt(s, depth) {
-    const { starts, frames } = this.profile.stacks;
-    if (depth >= starts[s + 1] - starts[s]) return -1;
-    return frames[this.inverted ? starts[s + 1] - 1 - depth : starts[s] + depth];
+    const { starts, path, thread } = this.profile.stacks;
+    const length = starts[s + 1] - starts[s];
+    const index = this.inverted ? length - 1 - depth : depth - Math.sign(this.groups.length);
+    if (index >= 0 && index < length) return this.profile.places.frame[path[starts[s] + index]] & this.frameMask;
+    return index === -1 ? this.groupFrames[thread[s]] : -1;
   }
 
-  // Sorts a branch's stacks by child. Those that end in it come last.
+  /**
+   * Sorts a branch's stacks by child. Those that end in it come last.
+   * @param {Branch} branch
+   */
   children(branch) {
     if (branch.children) return branch.children;
-    const { order, spare, childOfStack, childOfFrame } = this, { from, to, depth } = branch;
+    const { order, spare, childOfStack, childOfFrame } = this;
+    const { from, to, depth } = branch;
     const found = [new Branch(branch, -1)]; // the first takes the stacks that end here
     for (let i = from; i < to; i++) {
-      const s = spare[i] = order[i], frame = this.frameAt(s, depth);
-      const child = childOfStack[i] = frame < 0 ? 0 : (childOfFrame[frame] ||= found.push(new Branch(branch, frame)) - 1);
+      const s = order[i];
+      const frame = this.frameAt(s, depth);
+      if (frame >= 0 && !childOfFrame[frame]) {
+        childOfFrame[frame] = found.length;
+        found.push(new Branch(branch, frame));
+      }
+      const child = frame < 0 ? 0 : childOfFrame[frame];
+      spare[i] = s;
+      childOfStack[i] = child;
       found[child].to++;
       this.count(found[child], s);
     }
@@ -89,63 +117,53 @@ class Tree {
     let next = from;
     for (const child of [...children, found[0]]) {
       const size = child.to;
-      child.from = child.to = next;
+      child.from = next;
+      child.to = next;
       next += size;
     }
     for (let i = from; i < to; i++) order[found[childOfStack[i]].to++] = spare[i];
     for (const child of children) childOfFrame[child.frame] = 0;
-    return branch.children = children;
+    branch.children = children;
+    return children;
   }
 
-  // Follows a path as far as it exists.
+  /**
+   * Returns the branch at the end of a path, if the tree has all of it.
+   * @param {number[]} path
+   */
   find(path) {
     let branch = this.root;
     for (const frame of path) {
-      const child = this.children(branch).find(c => c.frame === frame);
-      if (!child) break;
+      const child = this.children(branch).find(c => c.frame === (frame & this.frameMask));
+      if (!child) return undefined;
       branch = child;
     }
     return branch;
   }
 
-  // Adds up the stacks of a range that pass a test.
-  sum({ from, to }, test = () => true) {
+  /**
+   * Adds up the stacks of a span that pass a test.
+   * @param {Span} span
+   * @param {(s: number) => unknown} test
+   */
+  sum({ from, to }, test) {
     const sum = new Sum();
-    for (let i = from; i < to; i++) if (test(this.order[i])) this.add(sum, this.order[i]);
+    for (let i = from; i < to; i++) {
+      if (test(this.order[i])) sum.add(this.samples.values[this.order[i]]);
+    }
     return sum;
   }
 
-  // What was spent in the frame itself.
-  self(branch) {
-    if (this.inverted) return branch.depth === 1 ? branch : null;
-    return this.sum(branch, s => this.frameAt(s, branch.depth) < 0);
+  /** @param {Branch} branch */
+  nameOf({ parent, frame }) {
+    const { names } = this.profile;
+    const index = frame >>> KIND_BITS;
+    return parent ? names[index] ?? this.groups[index - names.length].name : 'all';
   }
 
-  // For each stack, the depth of its deepest frame whose name is marked; 0 if it has none.
-  deepest(marked) {
-    const { starts, frames } = this.profile.stacks, depths = new Uint32Array(this.values.length);
-    const step = this.inverted ? 1 : -1;
-    for (let s = 0; s < depths.length; s++) {
-      let depth = starts[s + 1] - starts[s], i = this.inverted ? starts[s] : starts[s + 1] - 1;
-      for (; depth > 0 && !marked[frames[i] >>> KIND_BITS]; i += step) depth--;
-      depths[s] = depth;
-    }
-    return depths;
-  }
-}
-
-// A search of a tree. It counts stacks, so recursion and nested matches count once.
-class Search {
-  // Throws a SyntaxError for a bad regular expression.
-  constructor(tree, query, isRegex) {
-    const pattern = isRegex ? new RegExp(query) : new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'i');
-    this.tree = tree;
-    this.marked = tree.profile.names.map(name => pattern.test(name));
-    this.depths = tree.deepest(this.marked);
-  }
-
-  matches(frame) { return this.marked[frame >>> KIND_BITS]; }
-
-  // The stacks of a range that match at a depth, or deeper.
-  sum(range, depth = 1) { return this.tree.sum(range, s => this.depths[s] >= depth); }
+  /**
+   * The root and the groups are no function.
+   * @param {Branch} branch
+   */
+  functionOf({ parent, frame }) { return parent ? this.profile.places.functionOfFrame.get(frame & ~INLINED) : undefined; }
 }
