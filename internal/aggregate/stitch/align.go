@@ -30,6 +30,7 @@ func (x *index) align() {
 		for _, id := range views {
 			v := &x.views[id]
 			v.fp += shift
+			x.threads[v.thread].shift = shift
 			for i := v.from; i < v.to; i++ {
 				f := &x.sightings[i]
 				f.sp += shift

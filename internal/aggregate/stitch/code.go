@@ -7,14 +7,13 @@ import (
 
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
+	"github.com/perfunwind/perfunwind/internal/binary/object"
 	"github.com/perfunwind/perfunwind/internal/unwind/place"
 	"github.com/perfunwind/perfunwind/internal/unwind/reach"
 	"github.com/perfunwind/perfunwind/internal/unwind/rules"
 )
 
 const (
-	// maxUnseen is how many functions in a row, which no sample shows at that depth, a bridge may have.
-	maxUnseen = 3
 	// maxAnchors is how many known frames above a gap are searched from.
 	maxAnchors = 16
 	// maxWork bounds the time for all searches. It counts bytes decoded, and callWork for each call followed.
@@ -41,12 +40,16 @@ type surveyor struct {
 	*index
 	graph    reach.Graph
 	routines map[place.Range]*routine
+	callers  map[*object.Binary]*reach.Callers
 	byDepth  []uint32 // slot ids, by rising address
 	work     int
 }
 
 func newSurveyor(x *index) *surveyor {
-	s := &surveyor{index: x, routines: map[place.Range]*routine{}, byDepth: make([]uint32, len(x.slots))}
+	s := &surveyor{
+		index: x, routines: map[place.Range]*routine{}, callers: map[*object.Binary]*reach.Callers{},
+		byDepth: make([]uint32, len(x.slots)),
+	}
 	for id := range s.byDepth {
 		s.byDepth[id] = uint32(id)
 	}
@@ -73,6 +76,19 @@ func (s *surveyor) routineAt(p *place.Place) *routine {
 	return r
 }
 
+// neighbour returns the routine of another function in a routine's binary, or nil.
+func (s *surveyor) neighbour(r *routine, f place.Range) *routine {
+	p := r.Place
+	p.Addr = f.Start &^ p.CPU.ABI.ModeBit
+	p.PC = f.Start
+	return s.routineAt(&p)
+}
+
+// above returns the slots whose stack pointer is at least sp, the lowest first.
+func (s *surveyor) above(sp uint32) []uint32 {
+	return s.byDepth[sort.Search(len(s.byDepth), func(i int) bool { return s.slots[s.byDepth[i]].sp >= sp }):]
+}
+
 func (s *surveyor) routineOf(sighting uint32) (r *routine) {
 	s.sites.At(s.sightings[sighting].site).Inspect(func(p *place.Place) { r = s.routineAt(p) })
 	return r
@@ -88,10 +104,8 @@ func (r *routine) sizeAt(call insn.Transfer) uint32 {
 		return uint32(cfa.Offset)
 	}
 	// The table goes by the frame pointer, but the instructions show how far SP has moved.
-	if built, ok := p.Code.FromEntry(r.Start, r.End, p.PC); ok && built.Row.CFA.Reg == p.CPU.ABI.SP {
-		return uint32(built.Row.CFA.Offset)
-	}
-	return 0
+	built, _ := p.Code.FromEntry(r.Start, r.End, call.Addr|p.Mode())
+	return uint32(built.Size)
 }
 
 // calleesOf returns the functions of its own binary that a routine calls by name.
@@ -106,10 +120,7 @@ func (s *surveyor) calleesOf(r *routine) []*routine {
 			if !ok {
 				continue
 			}
-			p := r.Place
-			p.Addr = to.Start &^ p.CPU.ABI.ModeBit
-			p.PC = to.Start
-			if callee := s.routineAt(&p); callee != nil && !slices.Contains(r.callees, callee) {
+			if callee := s.neighbour(r, to); callee != nil && !slices.Contains(r.callees, callee) {
 				r.callees = append(r.callees, callee)
 			}
 		}
@@ -164,8 +175,9 @@ func (s *surveyor) callerSP(sighting uint32) (uint32, bool) {
 	return sp, known
 }
 
-// bridges returns the ways in which known frames can have led to a sighting. A search that is cut short finds none.
-func (s *surveyor) bridges(sighting uint32, unseen int) []bridge {
+// bridges returns the ways in which known frames can have led to a sighting, through at most one unseen caller.
+// A search that is cut short finds none.
+func (s *surveyor) bridges(sighting uint32) []bridge {
 	limit := min(s.work+maxWork/2, maxWork) // one search must not starve the rest
 	if s.work > limit {
 		return nil
@@ -187,7 +199,7 @@ func (s *surveyor) bridges(sighting uint32, unseen int) []bridge {
 			}
 			return
 		}
-		if len(path) > unseen {
+		if len(path) > 1 {
 			return
 		}
 		for _, r := range s.calleesOf(path[0]) {
@@ -196,9 +208,8 @@ func (s *surveyor) bridges(sighting uint32, unseen int) []bridge {
 			}
 		}
 	}
-	above := s.byDepth[sort.Search(len(s.byDepth), func(i int) bool { return s.slots[s.byDepth[i]].sp >= sp }):]
 	anchors := 0
-	for _, id := range above {
+	for _, id := range s.above(sp) {
 		if s.sites.At(s.sightings[s.example[id]].site).Kind != place.Return {
 			continue
 		}
@@ -219,11 +230,8 @@ func (s *surveyor) bridges(sighting uint32, unseen int) []bridge {
 }
 
 // cross returns the one way from a sighting to a known frame, or nil if there is none or several.
-func (s *surveyor) cross(sighting uint32, unseen int) *crossing {
-	var found []bridge
-	for n := 1; n <= unseen && len(found) == 0; n++ {
-		found = s.bridges(sighting, n)
-	}
+func (s *surveyor) cross(sighting uint32) *crossing {
+	found := s.bridges(sighting)
 	if len(found) == 0 {
 		return nil
 	}
@@ -234,11 +242,7 @@ func (s *surveyor) cross(sighting uint32, unseen int) *crossing {
 			return nil
 		}
 	}
-	sites := s.sitesOf(found[0], s.routineOf(sighting))
-	if sites == nil {
-		return nil
-	}
-	return &crossing{sites, found[0].anchor}
+	return s.crossingOf(found[0], sighting)
 }
 
 // hasRival reports whether a caller fits a sighting by name, and yet is never seen to call its slot.
@@ -251,19 +255,44 @@ func (s *surveyor) hasRival(sighting uint32) bool {
 			seen[s.routineOf(e.sighting+1)] = true
 		}
 	}
-	return slices.ContainsFunc(s.bridges(sighting, 1), func(b bridge) bool { return !seen[b.callers[0]] })
+	return slices.ContainsFunc(s.bridges(sighting), func(b bridge) bool { return !seen[b.callers[0]] })
 }
 
-// sitesOf returns the frames of a bridge from a routine. Where a caller has several calls that fit, it is named as a whole.
-func (s *surveyor) sitesOf(b bridge, callee *routine) (sites []uint32) {
+// crossingOf returns the frames of a bridge from a sighting, or nil. Where a caller has several calls that fit, it is named as a whole.
+func (s *surveyor) crossingOf(b bridge, sighting uint32) *crossing {
+	callee := s.routineOf(sighting)
+	sp, _ := s.callerSP(sighting)
+	c := &crossing{anchor: b.anchor}
 	for _, caller := range b.callers {
 		calls := s.callsOf(caller, callee)
 		site, ok := caller.Caller(caller.Start&^caller.CPU.ABI.ModeBit, calls)
 		if !ok {
 			return nil
 		}
-		sites = append(sites, s.sites.Intern(site).ID)
+		c.sites = append(c.sites, s.sites.Intern(site).ID)
+		c.sps = append(c.sps, sp)
+		sp += caller.sizeAt(calls[0])
 		callee = caller
 	}
-	return sites
+	return c
+}
+
+// siteOf returns a sighting's site, or its function as a whole.
+func (s *surveyor) siteOf(sighting uint32, whole bool) uint32 {
+	id := s.sightings[sighting].site
+	if whole {
+		return s.wholeFunction(id)
+	}
+	return id
+}
+
+// wholeFunction returns the site of the function that holds a site, or that site if none is known.
+func (s *surveyor) wholeFunction(id uint32) uint32 {
+	s.sites.At(id).Inspect(func(p *place.Place) {
+		f, known := p.Function(p.Addr)
+		if offset, ok := p.File.Offset(f.Start); ok && known {
+			id = s.sites.Intern(place.Site{Module: p.Module, Offset: offset, Kind: place.Function}).ID
+		}
+	})
+	return id
 }

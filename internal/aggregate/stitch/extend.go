@@ -21,8 +21,10 @@ const (
 // An extender finds the outer frames of cut views.
 type extender struct {
 	follower
-	risks risks
-	code  *surveyor
+	risks     risks
+	code      *surveyor
+	others    *relocator
+	relocated map[[2]uint32]*crossing // by slot and time
 	// Reading code is slow, so only the slots that many stacks come to are looked into.
 	crossings map[uint32]*crossing // nil where there is no single way across
 	rivalled  map[uint32]bool      // the code allows a caller that no sample shows there
@@ -32,6 +34,7 @@ type extender struct {
 	// The latest result, which the next stack often shares.
 	done  uint32 // the view, plus one
 	outer []uint32
+	sps   []uint32  // of outer
 	risk  []float32 // that any frame so far is false
 	root  int       // how many frames it takes to reach a root, or 0
 	keep  int
@@ -43,15 +46,27 @@ type doubt struct {
 	gap      bool
 }
 
-// A crossing is the one way that the code allows from a slot to a known frame.
+// A crossing is a way from a slot to a known frame, its anchor.
 type crossing struct {
 	sites  []uint32
+	sps    []uint32
 	anchor uint32
+	risks  []float32 // that a site or an earlier one is false; none if the code allows no other
+	ends   bool      // there is no anchor
+}
+
+func (c *crossing) risk() float32 {
+	if len(c.risks) == 0 {
+		return 0
+	}
+	return c.risks[len(c.risks)-1]
 }
 
 func newExtender(s *Stitcher) *extender {
 	x := newIndex(s)
 	e := &extender{follower: follower{index: x}, code: newSurveyor(x), crossings: map[uint32]*crossing{}, rivalled: map[uint32]bool{}}
+	e.others = newRelocator(e.code)
+	e.relocated = map[[2]uint32]*crossing{}
 	e.risks.learn(x.trials())
 	var views []uint32
 	for i := range min(surveyed, len(s.cuts)) {
@@ -87,12 +102,12 @@ func (e *extender) survey(views []uint32) (changed bool) {
 			e.rivalled[slot] = e.code.hasRival(d.sighting)
 			continue
 		}
-		unseen := 1
-		if demand[slot] > len(views)/10 {
-			unseen = maxUnseen
+		common := demand[slot] > len(views)/200 // and so worth reading a whole binary for
+		e.crossings[slot] = e.code.cross(d.sighting)
+		if e.crossings[slot] == nil && common {
+			e.crossings[slot] = e.code.climb(d.sighting)
 		}
-		e.crossings[slot] = e.code.cross(d.sighting, unseen)
-		if e.crossings[slot] != nil && unseen == maxUnseen {
+		if e.crossings[slot] != nil && demand[slot] > len(views)/10 {
 			return true // what lies beyond it comes before the lesser gaps
 		}
 		changed = changed || e.crossings[slot] != nil
@@ -113,7 +128,7 @@ func (e *extender) setPrice(views []uint32) {
 			samples += float32(t.samples)
 		}
 	}
-	const lowest, highest = 40, 1000
+	const lowest, highest = 100, 1000
 	for e.price = lowest; e.price < highest; e.price *= 1.15 {
 		var wrong float32
 		for _, risk := range risks {
@@ -143,8 +158,8 @@ func (e *extender) worthKeeping(risk []float32) (keep int) {
 // extension returns the frames to add to a view, which are valid until the next call, and whether they reach a root.
 func (e *extender) extension(view uint32) (outer []uint32, whole bool) {
 	if e.done != view+1 {
-		e.done = view + 1
 		e.extend(view)
+		e.done = view + 1
 		e.keep = e.worthKeeping(e.risk)
 	}
 	return e.outer[:e.keep], e.root > 0 && e.keep >= e.root
@@ -153,9 +168,11 @@ func (e *extender) extension(view uint32) (outer []uint32, whole bool) {
 // extend goes outwards from a view as far as there is evidence.
 func (e *extender) extend(view uint32) {
 	e.outer = e.outer[:0]
+	e.sps = e.sps[:0]
 	e.risk = e.risk[:0]
 	e.wanted = e.wanted[:0]
 	e.root = 0
+	e.done = 0
 	v := &e.views[view]
 	if v.from == v.to {
 		return
@@ -170,22 +187,28 @@ func (e *extender) extend(view uint32) {
 			if (crossed || first && e.like.sites == 0) && e.isRivalled(from) {
 				return
 			}
-			risk += e.risks.of(&found)
-			e.outer = append(e.outer, e.sightings[e.at].site)
-		} else {
-			c, known := e.crossings[slot]
-			if !known && e.root == 0 {
-				e.wanted = append(e.wanted, doubt{from, true})
+			if int32(e.sightings[e.at].sp-e.sightings[from].sp) < 0 {
+				return
 			}
+			risk += e.riskOf(&found, slot)
+			e.outer = append(e.outer, e.code.siteOf(e.at, e.unsure))
+			e.sps = append(e.sps, e.sightings[e.at].sp)
+		} else {
+			c := e.crossing(from, slot)
 			if c == nil {
 				return
 			}
 			crossed = true
+			for _, r := range c.risks {
+				e.risk = append(e.risk, risk+r)
+			}
+			risk += c.risk()
 			e.outer = append(e.outer, c.sites...)
+			e.sps = append(e.sps, c.sps...)
+			if c.ends {
+				return
+			}
 			e.jump(e.example[c.anchor], likeness{})
-		}
-		if int32(e.sightings[e.at].sp-e.sightings[from].sp) < 0 {
-			return
 		}
 		for len(e.risk) < len(e.outer) {
 			e.risk = append(e.risk, risk)
@@ -194,6 +217,39 @@ func (e *extender) extend(view uint32) {
 			e.root = len(e.outer)
 		}
 	}
+}
+
+// riskOf returns the risk of the step just taken from a slot. It is small where neither samples nor the code know another caller.
+func (e *extender) riskOf(found *evidence, slot uint32) float32 {
+	const vouched = 0.002
+	if rivalled, read := e.rivalled[slot]; read && !rivalled && e.unanimous {
+		return min(e.risks.of(found), vouched)
+	}
+	return e.risks.of(found)
+}
+
+// crossing returns the way across a gap, by the code or else by other depths, or nil.
+func (e *extender) crossing(sighting, slot uint32) *crossing {
+	const safe = 0.02
+	c, surveyed := e.crossings[slot]
+	if c == nil {
+		c = e.relocate(sighting)
+	}
+	if !surveyed && e.root == 0 && (c == nil || c.ends || c.risk() > safe) {
+		e.wanted = append(e.wanted, doubt{sighting, true})
+	}
+	return c
+}
+
+func (e *extender) relocate(sighting uint32) *crossing {
+	when := e.when[e.view] | 3 // so that neighbours share the answer
+	key := [2]uint32{e.slotOf[sighting], when}
+	c, known := e.relocated[key]
+	if !known {
+		c = e.others.cross(sighting, when)
+		e.relocated[key] = c
+	}
+	return c
 }
 
 // atRoot reports whether the current frame ends a whole stack, or is the main or the thread's entry of one.

@@ -2,6 +2,7 @@ package stitch
 
 import (
 	"math/bits"
+	"slices"
 	"sort"
 )
 
@@ -48,13 +49,16 @@ const foreign = 12
 // A follower goes outwards from a frame of one sample, by the callers that other samples show.
 type follower struct {
 	*index
-	view   uint32
-	slot   uint32
-	at     uint32 // the sighting that stands for the current frame
-	like   likeness
-	steps  int
-	voices []voice // those that agreed on the last step
-	spare  []voice
+	view  uint32
+	slot  uint32
+	at    uint32 // the sighting that stands for the current frame
+	like  likeness
+	steps int
+	// unsure says that the samples agreed on the last step's function, but not on its call.
+	unsure    bool
+	unanimous bool    // they agreed on both
+	voices    []voice // those that agreed on the last step
+	spare     []voice
 }
 
 func (f *follower) start(sighting uint32) {
@@ -95,6 +99,9 @@ func (f *follower) step() (evidence, bool) {
 	best := choose(voices)
 	found := f.weigh(voices, len(before), best, own)
 
+	f.unsure = slices.ContainsFunc(voices, func(v voice) bool {
+		return v.caller != best.caller && f.functionOf[v.caller] == f.functionOf[best.caller]
+	})
 	f.spare = f.voices
 	f.jump(best.sighting+1, best.like)
 	f.voices = voices[:0]
@@ -103,6 +110,7 @@ func (f *follower) step() (evidence, bool) {
 			f.voices = append(f.voices, v)
 		}
 	}
+	f.unanimous = len(f.voices) == len(voices)
 	f.steps++
 	return found, true
 }

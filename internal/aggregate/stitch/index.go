@@ -17,18 +17,21 @@ type entry struct {
 // An index finds the sightings in a slot. Its ids follow the order of the samples, and not that of site ids.
 type index struct {
 	*Stitcher
-	functions  []walk.Site // by id, from 1
-	functionOf []uint32    // by site
+	functions   []walk.Site // by id, from 1
+	functionOf  []uint32    // by site
+	functionIDs map[walk.Site]uint32
 	// How many entries there are of each function, and with each site as their caller.
 	asCallee, asCaller []uint32
 
 	slotIDs map[slot]uint32
 	slots   []slot
-	slotOf  []uint32 // by sighting
-	example []uint32 // a sighting, by slot
-	entries []entry  // by slot, and then by when
-	starts  []uint32 // by slot, into entries
-	when    []uint32 // by view
+	slotOf  []uint32   // by sighting
+	slotsOf [][]uint32 // by function
+	example []uint32   // a sighting, by slot
+	entries []entry    // by slot, and then by when
+	starts  []uint32   // by slot, into entries
+	when    []uint32   // by view: its place in order, plus one
+	order   []uint32   // the views, by thread and time
 }
 
 func newIndex(s *Stitcher) *index {
@@ -44,6 +47,7 @@ func (x *index) numberFunctions() {
 	x.functionOf = make([]uint32, x.sites.Len())
 	x.functions = make([]walk.Site, 1)
 	ids := map[walk.Site]uint32{}
+	x.functionIDs = ids
 	for _, f := range x.sightings {
 		if x.functionOf[f.site] != 0 {
 			continue
@@ -61,6 +65,7 @@ func (x *index) numberSlots() {
 	// Most frames were in a recent sample, and this spares them the map.
 	const recentBits = 14
 	recent := make([]uint32, 1<<recentBits)
+	x.slotsOf = make([][]uint32, len(x.functions))
 	x.slotOf = make([]uint32, len(x.sightings))
 	for i, f := range x.sightings {
 		at := slot{x.functionOf[f.site], f.sp}
@@ -78,6 +83,7 @@ func (x *index) slotID(at slot, sighting uint32) uint32 {
 		id = uint32(len(x.slots))
 		x.slotIDs[at] = id
 		x.slots = append(x.slots, at)
+		x.slotsOf[at.function] = append(x.slotsOf[at.function], id)
 		x.example = append(x.example, sighting)
 	}
 	return id
@@ -103,6 +109,7 @@ func (x *index) sortEntries() {
 		for _, id := range views {
 			when++
 			x.when[id] = when
+			x.order = append(x.order, id)
 			v := &x.views[id]
 			for i := v.from; v.witness && i+1 < v.to; i++ {
 				caller := x.sightings[i+1].site

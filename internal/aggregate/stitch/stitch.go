@@ -8,7 +8,10 @@
 //	follow.go   takes callers from sightings
 //	risk.go     learns how often that goes wrong
 //	code.go     finds the callers that fit a frame, by their calls and frame sizes
+//	climb.go    does that from below, through callers that no sample shows
+//	relocate.go takes callers from sightings at other depths
 //	extend.go   decides how far a stack is taken
+//	graft.go    roots what is left, across a marked gap
 package stitch
 
 import (
@@ -41,12 +44,13 @@ type view struct {
 	thread, time uint32 // time counts the thread's samples
 	fp           uint32 // the last frame's frame pointer
 	witness      bool   // it has all of the sample's user frames, and others may borrow them
-	whole        bool   // it reaches a root
+	whole, cut   bool   // it reaches a root; it ran out of its copy
 }
 
 // A thread is what is remembered of one between its samples.
 type thread struct {
 	samples, lastCut uint32
+	shift            uint32 // what aligning added to its addresses
 	needy            bool   // it has a cut stack
 	witness, cut     uint32 // its latest views of each kind, plus one
 }
@@ -80,7 +84,7 @@ func (s *Stitcher) Add(key stacks.Key, sites []uint32, hash uint64, note *Note) 
 	}
 	marks := note.Marks
 	user := sites[len(sites)-len(marks):]
-	v := view{thread: key.Thread, time: t.samples, fp: note.FP, whole: key.End == frame.Root}
+	v := view{thread: key.Thread, time: t.samples, fp: note.FP, whole: key.End == frame.Root, cut: cut}
 	v.witness = key.Guess == 0 && len(marks) > 0 && s.wantsWitness(t, user, marks)
 	if v.witness {
 		t.witness = s.keep(v, user, marks)
@@ -170,7 +174,7 @@ func (s *Stitcher) Complete(counted *stacks.Table) (sites *stacks.Table, ids []i
 		}
 		return counted, ids
 	}
-	e := newExtender(s)
+	g := &grafter{extender: newExtender(s), rooted: map[uint32][]step{}}
 	sites = new(stacks.Table)
 	var frames []uint32
 	for id := range counted.Len() {
@@ -178,10 +182,10 @@ func (s *Stitcher) Complete(counted *stacks.Table) (sites *stacks.Table, ids []i
 		key := from.Key
 		frames = append(frames[:0], counted.Frames(from)...)
 		if key.End.RanOut() {
-			outer, whole := e.extension(frames[1])
-			frames = append(frames[:0], s.visible.Frames(s.visible.At(int(frames[0])))...)
-			frames = append(frames, outer...)
-			if len(outer) > 0 {
+			view, visible := frames[1], s.visible.Frames(s.visible.At(int(frames[0])))
+			var whole bool
+			frames, whole = g.appendOuter(append(frames[:0], visible...), view)
+			if len(frames) > len(visible) {
 				key.Guess |= uint8(walk.Stitched)
 			}
 			if whole {

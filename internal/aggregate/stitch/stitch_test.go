@@ -69,5 +69,23 @@ func TestProgramBuiltToFool(t *testing.T) {
 	}
 	if s := measure(t, string(source), 8192, "1"); s.Samples-s.Complete < 100 || s.False+s.WrongCall > s.Samples/100 {
 		t.Error("want a false frame in at most 1% of the stacks")
+	} else if s.Grafted == 0 {
+		t.Error("want main found across the gaps")
+	}
+}
+
+// No sample shows any of the four callers between large and main, with or without frame pointers.
+func TestUnseenCallers(t *testing.T) {
+	const callers = `
+FUNCTION large(void) { volatile char room[12000]; for (int i = 0; i < sizeof room; i++) room[i] = 0; spin(); sink += room[0]; }
+#define CALLER(name, callee, size) FUNCTION name(void) { volatile char room[size]; room[0] = 0; callee(); sink += room[0]; }
+CALLER(a, large, 100) CALLER(b, a, 200) CALLER(c, b, 300) CALLER(d, c, 400)
+CALLER(never_called, b, 900)
+int main(void) { spin(); d(); return 0; }`
+	for _, pragma := range []string{"", `#pragma GCC optimize ("no-omit-frame-pointer")`} {
+		s := measure(t, pragma+prelude+callers, 8192, "-")
+		if wantRestored(t, s, 90); s.Grafted > 0 {
+			t.Error("want no gap")
+		}
 	}
 }

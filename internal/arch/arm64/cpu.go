@@ -13,7 +13,7 @@ import (
 var CPU = cpu.CPU{
 	Arch: frame.ARM64,
 	ABI:  frame.ARM64.ABI(),
-	ISA:  insn.ISA{Step: step, CallSizes: []uint64{4}, Trampolines: trampolines},
+	ISA:  insn.ISA{Step: step, CallSizes: []uint64{4}, Trampolines: trampolines, FindTransfers: findTransfers},
 	Tables: cpu.Tables{
 		StaleTables:       true, // clang 14 describes no epilogue
 		StubsBeforeTables: true,

@@ -19,6 +19,8 @@ type Frame struct {
 	InLR bool
 	// KeepsFP says that the frame pointer is still the caller's.
 	KeepsFP bool
+	// Size is how far the CFA lies above SP on the path that was taken, or 0 if that is not known.
+	Size int32
 }
 
 // FromEntry steps from a function's first instruction to pc.
@@ -163,6 +165,9 @@ func (m *Machine) built(f *Frame) bool {
 	}
 
 	sp, spKnown := m.FromSP(abi.SP)
+	if spKnown {
+		f.Size = int32(cfa - sp)
+	}
 	for todo := (abi.Preserved | 1<<abi.LR) &^ (1 << abi.SP); todo != 0; todo &= todo - 1 {
 		reg := uint8(bits.TrailingZeros64(todo))
 		if at, ok := m.Saved(reg); ok && (!spKnown || at >= sp) {

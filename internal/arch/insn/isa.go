@@ -27,6 +27,8 @@ type ISA struct {
 
 	// References finds the function starts that code, which lies at base, refers to.
 	References func(code []byte, base uint64) map[uint64]Reference
+	// FindTransfers, if set, quickly yields all that may be a call or a tail call to a known place, and some that are not.
+	FindTransfers func(code []byte, base uint64, yield func(Transfer))
 
 	Trampolines []Trampoline
 	// ExitCalls are the ways to make the exit system call, where clone has no tables.

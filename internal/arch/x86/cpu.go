@@ -16,9 +16,10 @@ var AMD64 = cpu.CPU{
 	ABI:  frame.AMD64.ABI(),
 	ISA: insn.ISA{
 		Step: step, Length: length, CallSizes: callSizes,
-		Trampolines: amd64Trampolines,
-		References:  references,
-		ExitCalls:   []string{"\x89\xc7\x31\xc0\xb0\x3c\x0f\x05"}, // musl's "mov %eax, %edi; xor %eax, %eax; mov $60, %al; syscall"
+		Trampolines:   amd64Trampolines,
+		FindTransfers: findTransfers,
+		References:    references,
+		ExitCalls:     []string{"\x89\xc7\x31\xc0\xb0\x3c\x0f\x05"}, // musl's "mov %eax, %edi; xor %eax, %eax; mov $60, %al; syscall"
 	},
 	Tables:      cpu.Tables{RealignsStack: true, RedZoneCFA: true},
 	Chains:      chains,
@@ -35,10 +36,11 @@ var I386 = cpu.CPU{
 	ABI:  frame.I386.ABI(),
 	ISA: insn.ISA{
 		Step: step, Length: length, CallSizes: callSizes,
-		Trampolines: i386Trampolines,
-		BeforeStub:  pointAtGOT,
-		References:  references,
-		ExitCalls:   []string{"\x89\xc3\x31\xc0\x40\xcd\x80"}, // musl's "mov %eax, %ebx; xor %eax, %eax; inc %eax; int $0x80"
+		Trampolines:   i386Trampolines,
+		BeforeStub:    pointAtGOT,
+		FindTransfers: findTransfers,
+		References:    references,
+		ExitCalls:     []string{"\x89\xc3\x31\xc0\x40\xcd\x80"}, // musl's "mov %eax, %ebx; xor %eax, %eax; inc %eax; int $0x80"
 	},
 	Tables:      cpu.Tables{RealignsStack: true},
 	Chains:      chains,

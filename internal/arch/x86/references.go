@@ -1,6 +1,7 @@
 package x86
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
@@ -43,4 +44,27 @@ func mayStartFunction(before []byte, addr uint64) bool {
 	}
 	return before[n-1] == 0xc3 || before[n-1] == 0x90 || before[n-1] == 0xcc || // ret, nop, int3
 		before[n-5]&0xfe == 0xe8 || before[n-2] == 0xeb || before[n-2] == 0xff // call, jmp
+}
+
+// findTransfers yields what looks like a call or a long jump, to an address or through a slot that the PC locates.
+func findTransfers(code []byte, base uint64, yield func(insn.Transfer)) {
+	for _, form := range []struct {
+		opcode   string
+		kind     insn.Kind
+		indirect bool
+	}{{"\xe8", insn.Call, false}, {"\xe9", insn.Jump, false}, {"\xff\x15", insn.Call, true}} {
+		last := len(form.opcode) - 1
+		for at := last; at < len(code); at++ {
+			n := bytes.IndexByte(code[at:], form.opcode[last])
+			at += n
+			if n < 0 || at+5 > len(code) {
+				break
+			}
+			if code[at-last] == form.opcode[0] {
+				next := base + uint64(at+5)
+				target := next + uint64(int32(binary.LittleEndian.Uint32(code[at+1:])))
+				yield(insn.Transfer{Kind: form.kind, Addr: base + uint64(at-last), Next: next, Indirect: form.indirect, Target: target})
+			}
+		}
+	}
 }

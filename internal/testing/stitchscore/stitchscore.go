@@ -22,6 +22,8 @@ type Score struct {
 	Complete, Restored int
 	// Frames is how many the whole copies show. Visible of them are in the shorter ones, and Found after stitching.
 	Frames, Visible, Found int
+	// Grafted of those found lie beyond a marked gap, and are compared from the root.
+	Grafted int
 	// False counts the samples with a frame in a wrong function, and WrongCall those that only have a wrong call in a right one.
 	False, WrongCall int
 }
@@ -30,8 +32,10 @@ type Score struct {
 func Percent(n, all int) float64 { return 100 * float64(n) / float64(max(all, 1)) }
 
 func (s Score) String() string {
-	return fmt.Sprintf("%d samples; complete %.0f%%, stitched %.0f%%; true frames %.1f%%, stitched %.1f%%; a false function in %.2f%%, a false call in %.2f%%",
+	return fmt.Sprintf("%d samples; complete %.0f%%, stitched %.0f%%; true frames %.1f%%, stitched %.1f%% (%.1f%% past a gap); "+
+		"a false function in %.2f%%, a false call in %.2f%%",
 		s.Samples, Percent(s.Complete, s.Samples), Percent(s.Restored, s.Samples), Percent(s.Visible, s.Frames), Percent(s.Found, s.Frames),
+		Percent(s.Grafted, s.Frames),
 		Percent(s.False, s.Samples), Percent(s.WrongCall, s.Samples))
 }
 
@@ -56,26 +60,48 @@ func Measure(ctx context.Context, size int, paths ...string) (Score, error) {
 		if stack.End == frame.Root {
 			c.score.Restored++
 		}
-		c.score.judge(s.Sites, table.Frames(stack), truth.sites)
+		c.score.judge(s.Sites, table.Frames(stack), truth)
 	}
 	return c.score, nil
 }
 
-func (s *Score) judge(sites *walk.Sites, got, truth []uint32) {
-	wrongCall := false
+func (s *Score) judge(sites *walk.Sites, got []uint32, t truth) {
+	inner, outer := got, []uint32(nil)
+	if gap := slices.Index(got[t.visible:], sites.Missing); gap >= 0 {
+		inner, outer = got[:t.visible+gap], slices.Clone(got[t.visible+gap+1:])
+	}
+	found, wrongFunction, wrongCall := compare(sites, inner, t.sites)
+	s.Found += found
+	if t.whole && outer != nil && !wrongFunction {
+		rest := slices.Clone(t.sites[found:])
+		slices.Reverse(rest)
+		slices.Reverse(outer)
+		grafted, wrong, wrongOuterCall := compare(sites, outer, rest)
+		wrongFunction = wrong || len(outer) > len(rest)
+		wrongCall = wrongCall || wrongOuterCall
+		s.Found += grafted
+		s.Grafted += grafted
+	}
+	switch {
+	case wrongFunction:
+		s.False++
+	case wrongCall:
+		s.WrongCall++
+	}
+}
+
+// compare counts the frames up to the first in a wrong function.
+func compare(sites *walk.Sites, got, truth []uint32) (found int, wrongFunction, wrongCall bool) {
 	for i := range min(len(got), len(truth)) {
 		if got[i] != truth[i] {
 			if sites.FunctionOf(got[i]) != sites.FunctionOf(truth[i]) {
-				s.False++
-				return
+				return found, true, wrongCall
 			}
 			wrongCall = wrongCall || sites.At(got[i]).Kind != walk.Function
 		}
-		s.Found++
+		found++
 	}
-	if wrongCall {
-		s.WrongCall++
-	}
+	return found, false, wrongCall
 }
 
 // A cutter is the sink that counts the walks of the shorter copies.
@@ -89,8 +115,9 @@ type cutter struct {
 
 // A truth is the whole stack of a sample whose shorter copy gave the stack with an id.
 type truth struct {
-	id    int
-	sites []uint32
+	id, visible int
+	whole       bool
+	sites       []uint32
 }
 
 type shortWalk struct {
@@ -121,7 +148,7 @@ func (c *cutter) Add(samples []pipeline.Sample, walks []shortWalk) {
 		short := &walks[i]
 		key := stacks.Key{Thread: s.Thread.ID, End: short.end}
 		frames, hash := c.stitcher.Add(key, short.sites, stacks.Hash(short.sites), &short.note)
-		c.truths = append(c.truths, truth{c.counted.ID(key, frames, hash), slices.Clone(s.Stack)})
+		c.truths = append(c.truths, truth{c.counted.ID(key, frames, hash), len(short.sites), s.End == frame.Root, slices.Clone(s.Stack)})
 		c.score.Samples++
 		c.score.Frames += len(s.Stack)
 		c.score.Visible += len(short.sites)

@@ -105,7 +105,7 @@ func (s *Sites) Cause(id uint32) Cause { return s.causes.Of(s.At(id), &s.Entry(i
 func (s *Sites) FunctionOf(id uint32) Site {
 	site := s.At(id)
 	site.Inspect(func(p *place.Place) {
-		if f, ok := p.Function(p.Addr); ok && p.Kind == Return {
+		if f, ok := p.Function(p.Addr); ok && p.Kind != Exact {
 			site = Site{Module: p.Module, Offset: f.Start, Kind: Function}
 		}
 	})
