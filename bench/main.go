@@ -28,6 +28,7 @@ type bench struct {
 	self       string // this program, for its helpers
 	perfunwind string
 	samply     string
+	perf       string
 	python     string
 	tools      []string
 	runs       int
@@ -64,6 +65,7 @@ func run() error {
 	flag.StringVar(&b.dir, "dir", filepath.Join(os.TempDir(), "perfunwind-bench"), "`folder` that keeps the recordings")
 	flag.StringVar(&b.perfunwind, "perfunwind", "", "time this `binary` instead of building one")
 	flag.StringVar(&b.samply, "samply", "samply", "samply's `binary`")
+	flag.StringVar(&b.perf, "perf", "perf", "the `binary` whose perf script is timed")
 	flag.StringVar(&b.python, "python", "python3-dbg", "a CPython `binary` with debug info")
 	tools := flag.String("tools", "full,none,j1,samply,floor", "what to time, out of "+strings.Join(toolKeys, ","))
 	flag.IntVar(&b.runs, "n", 5, "runs to take the median of")

@@ -6,7 +6,7 @@ import "slices"
 
 // The values of -tools.
 var (
-	ourKeys  = []string{"full", "none", "j1"}
+	ourKeys  = []string{"full", "none", "j1", "firefox", "our-script"}
 	toolKeys = slices.Concat(ourKeys, []string{"samply", "script", "script-inline", "floor"})
 )
 
@@ -38,11 +38,19 @@ func (b *bench) toolsFor(w workload, rec recording, output string) ([]tool, erro
 	}
 	script := func(key, flag string) tool {
 		return tool{
-			key: key, name: "perf script " + flag, args: []string{"perf", "script", flag, "-i", source},
+			key: key, name: "perf script " + flag, args: []string{b.perf, "script", flag, "-i", source},
 			input: rec, piped: isPiped, output: output, toStdout: true, count: countScript, slow: true,
 		}
 	}
+	as := func(t tool, count func(string) (int64, error)) tool {
+		t.count = count
+		return t
+	}
+	firefox := ours("firefox", "perfunwind -o FILE.json.gz", "-o", output+".ours.json.gz") // compressed, as samply's is
+	firefox.output = output + ".ours.json.gz"
 	tools := []tool{
+		as(firefox, countSamply),
+		as(ours("our-script", "perfunwind --format script", "--format", "script"), countScript),
 		ours("full", "perfunwind"),
 		ours("none", "perfunwind --symbolize none", "--symbolize", "none"),
 		ours("j1", "perfunwind -j 1", "-j", "1"),

@@ -88,6 +88,9 @@ type Options struct {
 	// Root lists the frames that Convert puts above each stack, the outermost first: any of "comm,pid,thread,cgroup".
 	Root string
 
+	// Timeline keeps each sample's time, in 24 bytes, for WriteFirefox, WriteScript, WriteHTML and Top by time. It has no flag.
+	Timeline bool
+
 	// Jobs is the number of workers, by default one for each CPU. The result does not depend on it.
 	Jobs int
 	// Stdin is what the path "-" reads, by default os.Stdin. If the context ends while

@@ -44,6 +44,9 @@ func Convert(ctx context.Context, opts Options, paths ...string) (*Result, error
 	return do(ctx, opts, func(j *job) (*Result, error) {
 		j.takesSaved = true
 		t := j.newTally()
+		if j.timeline {
+			t.Timeline = new(model.Timeline)
+		}
 		c, err := j.convert(t, t, paths)
 		if err != nil {
 			return nil, err
@@ -111,6 +114,10 @@ func (j *job) convert(sink pipeline.Sink[tally.StackPointers], t *tally.Tally, p
 		return nil, err
 	}
 	t.AddColumns(p, &j.Events)
+	if t.Timeline != nil {
+		t.Timeline.Finish()
+		p.Timeline = t.Timeline
+	}
 	for i := range t.Recordings {
 		describe(p, &t.Recordings[i].Recording)
 	}

@@ -22,11 +22,12 @@ import (
 
 // settings are Options that have been checked, in the terms of the stages.
 type settings struct {
-	config pipeline.Config
-	stitch bool
-	naming symbolize.Options
-	hide   *regexp.Regexp // or nil
-	roots  []model.Root
+	config   pipeline.Config
+	stitch   bool
+	timeline bool
+	naming   symbolize.Options
+	hide     *regexp.Regexp // or nil
+	roots    []model.Root
 }
 
 // maxJobs is more workers than can be kept busy.
@@ -66,10 +67,11 @@ func (o *Options) settings() (settings, error) {
 			Search: o.search(progress), Filter: chosen, Method: walk.Method(method), Scan: o.Scan, NoKernel: o.NoKernel,
 			Jobs: jobs, Warm: o.Symbolize != SymbolizeNone, Stdin: o.Stdin, Progress: progress,
 		},
-		stitch: o.Stitch,
-		hide:   hide,
-		roots:  roots,
-		naming: symbolize.Options{Level: symbolize.Level(level), Demangle: demangle.Style(style), Jobs: jobs},
+		stitch:   o.Stitch,
+		timeline: o.Timeline,
+		hide:     hide,
+		roots:    roots,
+		naming:   symbolize.Options{Level: symbolize.Level(level), Demangle: demangle.Style(style), Jobs: jobs},
 	}
 	if o.Stdin == nil {
 		s.config.Stdin = os.Stdin

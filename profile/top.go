@@ -19,6 +19,7 @@ const (
 	ByBinary   By = "binary"
 	ByComm     By = "comm"
 	ByThread   By = "thread"
+	ByTime     By = "time" // slices in time order; it needs Options.Timeline
 )
 
 // Sort is the cost by which Top orders its rows.
@@ -34,7 +35,7 @@ const (
 type TopOptions struct {
 	By   By
 	Sort Sort
-	N    int // how many rows; 0 for all
+	N    int // how many rows; 0 for all. By time, the most slices; 0 for 60
 }
 
 type (
@@ -42,12 +43,13 @@ type (
 	// has a Cut stack, and Rows. WriteTable(w, columns) and WriteJSON(w) print it.
 	TopTable = top.Table
 	// A TopRow has a Name, the weight of the samples taken in it (Self), and of those with it on their stack (Total).
+	// By time, its Name is a value for Filter.Time, and it also has a Start, a Length, how Busy it was, and any Standout.
 	TopRow = top.Row
 )
 
 // Check returns the *OptionError that Top would, so that it need not wait for a conversion.
 func (o TopOptions) Check() error {
-	_, byErr := choose("by", o.By, ByFunction, ByLine, ByBinary, ByComm, ByThread)
+	_, byErr := choose("by", o.By, ByFunction, ByLine, ByBinary, ByComm, ByThread, ByTime)
 	_, sortErr := choose("sort", o.Sort, SortSelf, SortTotal)
 	if err := cmp.Or(byErr, sortErr, checkRows(o.N)); err != nil {
 		return &OptionError{err}
@@ -66,6 +68,10 @@ func checkRows(n int) error {
 func (r *Result) Top(opts TopOptions) (*TopTable, error) {
 	if err := opts.Check(); err != nil {
 		return nil, err
+	}
+	if opts.By == ByTime {
+		const usual, most = 60, 100_000
+		return r.topByTime(min(cmp.Or(opts.N, usual), most))
 	}
 	isKnown := func(t *space.Thread) bool { return t.Comm != "" || t.TID != 0 }
 	if (opts.By == ByComm || opts.By == ByThread) && len(r.profile.Threads) > 0 && !slices.ContainsFunc(r.profile.Threads, isKnown) {

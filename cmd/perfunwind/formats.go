@@ -16,12 +16,28 @@ type format struct {
 	isBinary   bool     // it is compressed, and not for a terminal
 	hasValue   bool     // it holds one number for a stack, which --value chooses
 	write      func(*profile.Result, io.Writer) error
+	writeGzip  func(*profile.Result, io.Writer) error // if set, for a name that ends in .gz
+	timeline   timelineUse
 }
+
+// A timelineUse is what a format does with the times of samples.
+type timelineUse uint8
+
+const (
+	ignoresTimes timelineUse = iota
+	showsTimes               // if there are any
+	needsTimes
+)
 
 var formats = []*format{
 	{name: "pprof", isBinary: true, write: writePprof},
 	{name: "folded", extensions: []string{".folded", ".collapsed", ".txt"}, hasValue: true, write: (*profile.Result).WriteFolded},
-	{name: "html", extensions: []string{".html", ".htm"}, write: (*profile.Result).WriteHTML},
+	{name: "html", extensions: []string{".html", ".htm"}, timeline: showsTimes, write: (*profile.Result).WriteHTML},
+	{
+		name: "firefox", extensions: []string{".json"}, timeline: needsTimes,
+		write: (*profile.Result).WriteFirefox, writeGzip: (*profile.Result).WriteFirefoxGzip,
+	},
+	{name: "script", extensions: []string{".perf", ".script"}, timeline: needsTimes, write: (*profile.Result).WriteScript},
 }
 
 var defaultFormat = formats[0]
@@ -64,6 +80,17 @@ func (c *invocation) chooseFormat() error {
 		}
 		c.format = promised
 	}
+	if c.format.writeGzip != nil && extension(c.output) == ".gz" {
+		gzipped := *c.format
+		gzipped.write = gzipped.writeGzip
+		gzipped.isBinary = true
+		c.format = &gzipped
+	}
+	compares := c.command.name == "diff" || c.command.name == "compare"
+	if compares && c.format.timeline == needsTimes {
+		return usagef("a comparison has no time axis, which the %s format needs; use -o diff.html or -o diff.pb.gz", c.format.name)
+	}
+	c.opts.Timeline = !compares && c.format.timeline != ignoresTimes
 	if c.opts.Value != "" && !c.format.hasValue {
 		return usagef("--value is for --format folded; the other formats have both samples and weight")
 	}
@@ -99,13 +126,13 @@ func formatOf(path string) (_ *format, remedy string) {
 		return nil, "use -o flame.html, or -o cpu.pb.gz and then: go tool pprof -" + ext[1:] + " cpu.pb.gz"
 	case ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".eps":
 		return nil, "for a flame graph, use -o flame.html"
-	case ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xml", ".yaml", ".yml", ".md", ".xls", ".xlsx", ".speedscope", ".cpuprofile":
+	case ".csv", ".tsv", ".jsonl", ".ndjson", ".xml", ".yaml", ".yml", ".md", ".xls", ".xlsx", ".speedscope", ".cpuprofile":
 		return nil, "for text that scripts and other viewers read, use -o stacks.folded"
 	case ".zip", ".tar", ".tgz", ".zst", ".xz", ".bz2", ".lz4", ".7z":
 		return nil, "a profile is compressed already: use -o cpu.pb.gz"
 	case ".gz":
 		inner, remedy := formatOf(path[:len(path)-len(ext)])
-		if inner != nil && !inner.isBinary {
+		if inner != nil && !inner.isBinary && inner.writeGzip == nil {
 			return nil, "leave out .gz, or: perfunwind --format " + inner.name + " | gzip > FILE"
 		}
 		return inner, remedy

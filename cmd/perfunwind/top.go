@@ -19,11 +19,12 @@ Usage:
 Examples:
   perfunwind top perf.data
   perfunwind top --by line --comm redis-server cpu.pb.gz
+  perfunwind top --by time
   perfunwind top --sort total --event off-cpu
 `
 
 func topFlags(c *invocation) {
-	c.flags.String("by", "function", "a row for each `WHAT`: function, line, binary, comm or thread")
+	c.flags.String("by", "function", "a row for each `WHAT`: function, line, binary, comm, thread or time")
 	c.flags.String("sort", "self", "order by this `COST`: self or total")
 	c.tableFlags()
 	c.flags.StringVarP(&c.output, "output", "o", "", "write to `FILE` and not to stdout")
@@ -50,6 +51,10 @@ func runTop(ctx context.Context, c *invocation, out *output, status *status) err
 	by, _ := c.flags.GetString("by")
 	sort, _ := c.flags.GetString("sort")
 	opts := profile.TopOptions{By: profile.By(by), Sort: profile.Sort(sort), N: c.rows()}
+	if opts.By == profile.ByTime {
+		c.opts.Timeline = true
+		opts.N, _ = c.flags.GetInt("rows")
+	}
 	if err := opts.Check(); err != nil {
 		return err
 	}

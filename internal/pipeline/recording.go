@@ -69,6 +69,9 @@ func (s Span) Union(other Span) Span {
 	return s
 }
 
+// Bounds returns the span's ends, unless it is empty.
+func (s Span) Bounds() (first, last uint64, ok bool) { return s.first, s.last, s.some }
+
 // Duration returns the span's length.
 func (s Span) Duration() time.Duration { return time.Duration(s.last - s.first) }
 

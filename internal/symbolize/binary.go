@@ -51,6 +51,9 @@ func (n *namer) fromBinary(b *object.Binary, positions []position) {
 		if len(calls) == 0 || host.Stub {
 			calls = []dwarfinfo.Frame{{}}
 		}
+		if len(host.Name) > 0 {
+			n.Locations[i].SetInFunction(addr - host.Start)
+		}
 		n.addNative(i, calls, &host)
 		host.previous = calls
 	}

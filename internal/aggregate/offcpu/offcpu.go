@@ -39,10 +39,13 @@ type OpenWait struct {
 	Sites  []uint32
 }
 
+// A Counter takes a wait, or one of the parts into which a filter by time has cut it.
+type Counter func(stack *Stack, start uint64, length time.Duration)
+
 // Waits follows the threads of one recording.
 type Waits struct {
 	filter  *filter.Filter
-	count   func(*Stack, time.Duration)
+	count   Counter
 	threads map[int32]*thread
 	summary Summary
 }
@@ -59,8 +62,8 @@ type thread struct {
 // looks like blocking. A thread that has its id much later is another.
 const exitTakesAtMost = uint64(5 * time.Second)
 
-// New returns Waits that call count with the part of each wait that a filter takes.
-func New(f *filter.Filter, count func(*Stack, time.Duration)) *Waits {
+// New returns Waits that call count with the parts of each wait that a filter takes.
+func New(f *filter.Filter, count Counter) *Waits {
 	return &Waits{filter: f, count: count, threads: map[int32]*thread{}}
 }
 
@@ -112,24 +115,25 @@ func (t *thread) runs() {
 // wake counts a thread's wait, if it is in one.
 func (w *Waits) wake(t *thread, now uint64) {
 	if t.since != 0 && now > t.since {
-		if length := w.take(t.since, now); length > 0 {
-			w.add(t, length)
-		}
+		w.take(t, now)
 	}
 	t.runs()
 }
 
-// take returns how much of a wait the filter takes, and widens the summary's span to cover that.
-func (w *Waits) take(from, to uint64) (taken time.Duration) {
-	for first, last := range w.filter.Parts(from, to) {
-		taken += time.Duration(last - first)
+// take counts what the filter takes of a thread's wait, and reports whether that is anything.
+func (w *Waits) take(t *thread, until uint64) (taken bool) {
+	for first, last := range w.filter.Parts(t.since, until) {
 		w.summary.Span.Cover(first, last)
+		if last > first {
+			w.add(t, first, time.Duration(last-first))
+			taken = true
+		}
 	}
 	return taken
 }
 
-func (w *Waits) add(t *thread, length time.Duration) {
-	w.count(&t.stack, length)
+func (w *Waits) add(t *thread, start uint64, length time.Duration) {
+	w.count(&t.stack, start, length)
 	w.summary.Total += length
 	if !t.sampled {
 		w.summary.Blind += length
@@ -153,8 +157,12 @@ func (w *Waits) End(tail pipeline.Tail) Summary {
 			continue
 		}
 		until := max(tail.End, t.since)
-		if length := w.take(t.since, until); length > 0 || w.filter.HasTime(t.since) {
-			w.add(t, length)
+		taken := w.take(t, until)
+		if !taken && w.filter.HasTime(t.since) {
+			w.add(t, t.since, 0) // so that its stack is named
+			taken = true
+		}
+		if taken {
 			w.summary.Open = append(w.summary.Open, OpenWait{t.Thread, time.Duration(until - t.since), t.stack.Sites})
 		}
 	}

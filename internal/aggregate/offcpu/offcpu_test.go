@@ -19,7 +19,7 @@ func play(t *testing.T, script string, tail pipeline.Tail) (counted time.Duratio
 	if err != nil {
 		t.Fatal(err)
 	}
-	waits := offcpu.New(everything, func(_ *offcpu.Stack, length time.Duration) { counted += length })
+	waits := offcpu.New(everything, func(_ *offcpu.Stack, _ uint64, length time.Duration) { counted += length })
 	kinds := map[rune]pipeline.Kind{'B': pipeline.Blocked, 'P': pipeline.Preempted, 'R': pipeline.Resumed, 'X': pipeline.Exited}
 	for i, letter := range script {
 		if letter == 's' {

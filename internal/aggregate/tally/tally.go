@@ -10,6 +10,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/aggregate/offcpu"
 	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
 	"github.com/perfunwind/perfunwind/internal/aggregate/stitch"
+	"github.com/perfunwind/perfunwind/internal/aggregate/timeline"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/pipeline"
 	"github.com/perfunwind/perfunwind/internal/pipeline/filter"
@@ -23,6 +24,8 @@ type Tally struct {
 	Recordings   []Recording
 	// JVMs has the JIT modules of Java processes.
 	JVMs map[*module.Module]bool
+	// Timeline, if it is set before the first recording, is given every sample and wait.
+	Timeline *timeline.Timeline
 
 	filter   *filter.Filter
 	stitcher *stitch.Stitcher // if set, Stacks has its drafts for the stacks that ran out, until Stitch
@@ -64,10 +67,8 @@ func (t *Tally) Begin(h pipeline.Header) error {
 	t.waits = nil
 	if h.Switches {
 		series := t.series.offCPU()
-		t.waits = offcpu.New(t.filter, func(stack *offcpu.Stack, length time.Duration) {
-			key := stack.Key
-			key.Series = series
-			t.entry(key, stack.Frames, stacks.Hash(stack.Frames)).Weight += int64(length)
+		t.waits = offcpu.New(t.filter, func(stack *offcpu.Stack, start uint64, length time.Duration) {
+			t.addWait(series, stack, start, length)
 		})
 	}
 	if len(t.series.all) > maxSeries {
@@ -109,9 +110,13 @@ func (t *Tally) Add(samples []pipeline.Sample, notes []StackPointers) {
 		}
 		for _, weight := range s.Weights {
 			key.Series = t.byEvent[weight.Event]
-			stack := t.entry(key, frames, hash)
+			id := t.id(key, frames, hash)
+			stack := t.Stacks.At(id)
 			stack.Count++
 			stack.Weight += int64(weight.Amount)
+			if t.Timeline != nil {
+				t.addMoment(s, id, weight.Amount)
+			}
 		}
 	}
 }
@@ -124,6 +129,9 @@ func (t *Tally) End(r pipeline.Recording) {
 		counted.Waits = t.waits.End(r.Tail)
 		counted.Span = r.Span.Union(counted.Waits.Span)
 	}
+	if first, last, ok := counted.Span.Bounds(); ok && t.Timeline != nil {
+		t.Timeline.Cover(first, last)
+	}
 	t.Recordings = append(t.Recordings, counted)
 }
 
@@ -132,15 +140,17 @@ func (t *Tally) key(s *pipeline.Sample) stacks.Key {
 }
 
 // Entry returns the entry of a sample's stack, in which later passes show. It counts nothing. The tally must not be stitching.
-func (t *Tally) Entry(s *pipeline.Sample) *stacks.Stack { return t.entry(t.key(s), s.Stack, s.Hash) }
+func (t *Tally) Entry(s *pipeline.Sample) *stacks.Stack {
+	return t.Stacks.At(t.id(t.key(s), s.Stack, s.Hash))
+}
 
-// entry returns the entry of a stack, making it if need be.
-func (t *Tally) entry(key stacks.Key, frames []uint32, hash uint64) *stacks.Stack {
+// id returns the id of a stack, which it adds if need be.
+func (t *Tally) id(key stacks.Key, frames []uint32, hash uint64) int {
 	id := t.Stacks.ID(key, frames, hash)
 	if id == len(t.FirstSamples) {
 		t.FirstSamples = append(t.FirstSamples, uint32(t.number))
 	}
-	return t.Stacks.At(id)
+	return id
 }
 
 func (t *Tally) prefetch(samples []pipeline.Sample) {
@@ -204,4 +214,7 @@ func (t *Tally) Stitch() {
 	}
 	t.Stacks = table
 	t.FirstSamples = firstSamples
+	if t.Timeline != nil {
+		t.Timeline.Renumber(ids)
+	}
 }

@@ -4,7 +4,9 @@ package model
 
 import (
 	"fmt"
+	"math"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/perfunwind/perfunwind/frame"
@@ -25,6 +27,7 @@ type Profile struct {
 	Start    time.Time // zero if unknown
 	Duration time.Duration
 	Comments []string
+	Warnings []string // those of the comments that say the profile is not whole
 	// Timeline is nil unless it was asked for, and for a saved profile, a comparison or a difference.
 	Timeline *Timeline
 
@@ -86,12 +89,37 @@ type Mapping struct {
 	Functions, Lines, Inlines bool
 }
 
+// Path returns the binary's path, without the symbol that pprof wants after a kernel's.
+func (m *Mapping) Path() string {
+	if name, _, ok := strings.Cut(m.File, "]"); ok && m.Kernel {
+		return name + "]"
+	}
+	return m.File
+}
+
+// FileOffset returns where one of the mapping's addresses is in the binary, or in the kernel's code.
+func (m *Mapping) FileOffset(address uint64) uint64 { return address - m.Start + m.Offset }
+
 // A Location is an address, or a marker frame, which has no mapping.
 type Location struct {
 	Address   uint64
 	Mapping   uint32
 	FirstLine uint32 // its lines are Lines[FirstLine:][:NumLines], the innermost inlined call first
 	NumLines  uint32
+
+	inFunction uint32 // plus one
+}
+
+// InFunction returns how far the address is from the start of its symbol, if that is known.
+func (l *Location) InFunction() (offset uint64, ok bool) {
+	return uint64(max(l.inFunction, 1) - 1), l.inFunction != 0
+}
+
+// SetInFunction sets what InFunction returns.
+func (l *Location) SetInFunction(offset uint64) {
+	if offset < math.MaxUint32 {
+		l.inFunction = uint32(offset) + 1
+	}
 }
 
 // A Line is a position in a function.
@@ -138,7 +166,7 @@ func (n *Names) FrameNames(id uint32) []string {
 	l := &n.Locations[id-1]
 	if l.NumLines == 0 {
 		m := &n.Mappings[l.Mapping-1]
-		return []string{fmt.Sprintf("%s+%#x", path.Base(m.File), l.Address-m.Start+m.Offset)}
+		return []string{fmt.Sprintf("%s+%#x", path.Base(m.File), m.FileOffset(l.Address))}
 	}
 	names := make([]string, l.NumLines)
 	for i, line := range n.LinesOf(l) {

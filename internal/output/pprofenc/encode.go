@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/perfunwind/perfunwind/internal/output/model"
+	"github.com/perfunwind/perfunwind/internal/output/parts"
 )
 
 // Field numbers of profile.proto's Profile. Those of the other messages are in the order of their fields.
@@ -51,23 +52,21 @@ type encoder struct {
 // Write writes the profile, gzipped. Its bytes do not depend on jobs.
 func Write(w io.Writer, p *model.Profile, jobs int) (int64, error) {
 	e := &encoder{Profile: p, shared: []string{""}, indexes: map[string]uint64{"": 0}}
-	head := e.head()
-	parts := []part{func(b []byte) []byte { return append(b, head...) }}
+	var out parts.List
+	out.Add(e.head())
 	split := func(n, size int, one func(b []byte, i int, scratch *scratch) []byte) {
-		for start := 0; start < n; start += size {
-			parts = append(parts, func(b []byte) []byte {
-				var scratch scratch
-				for i := start; i < min(start+size, n); i++ {
-					b = one(b, i, &scratch)
-				}
-				return b
-			})
-		}
+		out.Split(n, size, func(b []byte, from, to int) []byte {
+			var scratch scratch
+			for i := from; i < to; i++ {
+				b = one(b, i, &scratch)
+			}
+			return b
+		})
 	}
 	split(p.Stacks.Len(), samplesPerPart, e.sample)
 	split(len(p.Locations), locationsPerPart, e.location)
 	split(len(p.Functions), functionsPerPart, e.function)
-	return writeGzip(w, parts, jobs)
+	return out.WriteGzip(w, jobs)
 }
 
 func (e *encoder) index(s string) uint64 {

@@ -14,11 +14,13 @@ func (t *Table) WriteJSON(w io.Writer) error { return page.WriteJSON(w, t) }
 
 // WriteTable writes the table for a terminal that has so many columns. With 0, no name is shortened.
 func (t *Table) WriteTable(w io.Writer, columns int) error {
+	if t.by == Time {
+		return t.writeSlices(w, columns)
+	}
 	const (
-		layout    = "%6s %8s %6s %8s  %s"
-		numbers   = 33 // columns before the name
-		manyCut   = 20 // one stack in this many
-		mostNamed = 5
+		layout  = "%6s %8s %6s %8s  %s"
+		numbers = 33 // columns before the name
+		manyCut = 20 // one stack in this many
 	)
 	var p page.Page
 	p.Line("%s: %s in all", t.Event, page.Amount(t.Total, t.Unit))
@@ -36,11 +38,16 @@ func (t *Table) WriteTable(w io.Writer, columns int) error {
 	for _, hint := range t.advice {
 		p.Note(columns, hint)
 	}
+	t.noteOthers(&p, columns)
+	_, err := p.WriteTo(w)
+	return err
+}
+
+func (t *Table) noteOthers(p *page.Page, columns int) {
+	const mostNamed = 5
 	if len(t.others) > 0 {
 		p.Note(columns, "--event shows the others: "+text.Some(t.others, mostNamed))
 	}
-	_, err := p.WriteTo(w)
-	return err
 }
 
 func (t *Table) percent(n int64) string { return page.Share(n, t.size) }

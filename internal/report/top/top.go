@@ -19,6 +19,7 @@ type Table struct {
 	Rows []Row `json:"rows"`
 
 	by      By
+	waits   bool     // the weights of its slices are time off the CPU
 	size    int64    // of which shares are taken: as in pprof, the sum of a difference's gains and losses
 	omitted int      // rows
 	others  []string // the events that are not shown
@@ -27,20 +28,16 @@ type Table struct {
 
 // A Row is the cost of a function, or whatever else the table is by.
 type Row struct {
-	Name  string `json:"name"`
-	Self  int64  `json:"self"`  // of the samples taken in it
-	Total int64  `json:"total"` // of those that have it anywhere on their stack
+	Name   string `json:"name"`
+	Self   int64  `json:"self"`  // of the samples taken in it
+	Total  int64  `json:"total"` // of those that have it anywhere on their stack
+	*Slice        // only in a table by time
 }
 
 // New adds up the profile's default column. The rows are ordered by self cost.
 func New(p *model.Profile, by By) *Table {
 	column := &p.Columns[p.Default]
-	t := &Table{Event: column.Type, Unit: column.Unit, by: by}
-	for i, s := range p.Series {
-		if column.Factors[i] == 0 {
-			t.others = append(t.others, s.Name)
-		}
-	}
+	t := newTable(p, by)
 
 	index := NewIndex(p, by)
 	rows := make([]Row, len(index.Names))
@@ -116,4 +113,15 @@ func (t *Table) Keep(n int) {
 	n = min(n, len(t.Rows))
 	t.omitted += len(t.Rows) - n
 	t.Rows = t.Rows[:n]
+}
+
+func newTable(p *model.Profile, by By) *Table {
+	column := &p.Columns[p.Default]
+	t := &Table{Event: column.Type, Unit: column.Unit, by: by}
+	for i, s := range p.Series {
+		if column.Factors[i] == 0 {
+			t.others = append(t.others, s.Name)
+		}
+	}
+	return t
 }
