@@ -65,7 +65,7 @@ func ByTime(p *model.Profile, n int) *Table {
 	standouts := findStandouts(p, tallies)
 	for i := range t.Rows {
 		from := origin + uint64(i)*width
-		to := min(from+width, last)
+		to := min(from+width, (last+999)/1000*1000)
 		length := max(to-max(from, first), 1)
 		if endsShort[i] {
 			to--
