@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/perfunwind/perfunwind/internal/aggregate/depth"
 	"github.com/perfunwind/perfunwind/internal/base/work"
 	"github.com/perfunwind/perfunwind/internal/binary/find"
 	"github.com/perfunwind/perfunwind/internal/pipeline/replay"
@@ -28,7 +29,13 @@ func Read[Note any](s *Session, path string, sink Sink[Note]) (Recording, error)
 		return Recording{}, err
 	}
 	walkBatch := func() func([]replay.Item, *batch[Note]) { return newWorker(r, sink.NewObserver()).walk }
-	handOver := func(_ []replay.Item, b *batch[Note]) { sink.Add(b.samples, b.notes) }
+	handOver := func(_ []replay.Item, b *batch[Note]) {
+		for i := range b.samples {
+			s := &b.samples[i]
+			r.depths.Add(s.Thread.ID, s.End, s.sp, s.copied)
+		}
+		sink.Add(b.samples, b.notes)
+	}
 	if err := replay.Run(s.ctx, &r.source, s.config.Jobs, walkBatch, handOver); err != nil {
 		return Recording{}, fmt.Errorf("%s: %w", r.header.Name, err)
 	}
@@ -44,6 +51,7 @@ type reading struct {
 	header   Header
 	source   replay.Source
 	selector selector
+	depths   depth.Depths
 	wanted   []bool // by event index: the filter takes its weights
 }
 
@@ -116,7 +124,7 @@ func (r *reading) result() Recording {
 		Header: r.header, Stream: in.isStream(),
 		Samples: source.Samples, Span: r.selector.taken, Unplaced: r.selector.unplaced,
 		Lost: int64(source.Lost()), Overtaken: in.reader.Overtaken(), Damage: in.reader.Damage(),
-		written: in.written, latest: source.Latest,
+		EnoughCopy: r.depths.Enough(), written: in.written, latest: source.Latest,
 	}
 	if r.header.Switches {
 		recording.Tail = Tail{End: in.end(source), Losses: source.Losses, AllCPUs: !in.command.someCPUs}

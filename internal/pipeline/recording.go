@@ -31,6 +31,8 @@ type Recording struct {
 	Damage    []perfdata.Damage
 	// Unplaced is the time in closing totals of waits that a filter by time or CPU had to leave out.
 	Unplaced time.Duration
+	// EnoughCopy is a size of copy that would have held the stacks that outran theirs, or 0.
+	EnoughCopy uint64
 	// Tail is set if the stream had Switches.
 	Tail Tail
 

@@ -67,6 +67,9 @@ type Sample struct {
 	Hash    uint64   // stacks.Hash of Stack
 	// OnlyForWait marks a sample outside the filter's time, whose wait may reach into that.
 	OnlyForWait bool
+
+	copied uint32 // bytes of the stack, from sp on
+	sp     uint64
 }
 
 // A Weight is what a sample counts for in one event.

@@ -48,6 +48,8 @@ func (w *worker[Note]) walk(items []replay.Item, b *batch[Note]) {
 		if s.Kind != Sampled {
 			continue
 		}
+		s.sp = decoded.Copy.Base
+		s.copied = uint32(len(decoded.Copy.Data))
 		if w.observe == nil {
 			stack := w.walker.Walk(decoded)
 			b.sites = append(b.sites, stack.Sites...)

@@ -17,7 +17,7 @@ const (
 	// maxAnchors is how many known frames above a gap are searched from.
 	maxAnchors = 16
 	// maxWork bounds the time for all searches. It counts bytes decoded, and callWork for each call followed.
-	maxWork, callWork = 6 << 20, 16
+	maxWork, callWork = 3 << 20, 4
 )
 
 // A routine is a function as its code shows it.
@@ -26,7 +26,7 @@ type routine struct {
 	place.Range
 	calls   []insn.Transfer
 	size    uint32 // from SP at its calls to its caller's SP, or 0 if that is not known
-	callees []*routine
+	callees []*callee
 }
 
 // A bridge is a way from a frame up to a known one: the callers between, and then the known one's function.
@@ -40,6 +40,7 @@ type surveyor struct {
 	*index
 	graph    reach.Graph
 	routines map[place.Range]*routine
+	callees  map[place.Range]*callee
 	callers  map[*object.Binary]*reach.Callers
 	byDepth  []uint32 // slot ids, by rising address
 	work     int
@@ -47,7 +48,8 @@ type surveyor struct {
 
 func newSurveyor(x *index) *surveyor {
 	s := &surveyor{
-		index: x, routines: map[place.Range]*routine{}, callers: map[*object.Binary]*reach.Callers{},
+		index: x, routines: map[place.Range]*routine{}, callees: map[place.Range]*callee{},
+		callers: map[*object.Binary]*reach.Callers{},
 		byDepth: make([]uint32, len(x.slots)),
 	}
 	for id := range s.byDepth {
@@ -108,24 +110,56 @@ func (r *routine) sizeAt(call insn.Transfer) uint32 {
 	return uint32(built.Size)
 }
 
-// calleesOf returns the functions of its own binary that a routine calls by name.
-func (s *surveyor) calleesOf(r *routine) []*routine {
-	if r.callees != nil {
-		return r.callees
-	}
-	r.callees = []*routine{}
+// A callee is a function that is not yet decoded, and the frame sizes that its table allows.
+type callee struct {
+	place.Range
+	sizes []uint32 // nil if any may do
+}
+
+// calleesOf returns the functions of its own binary that a routine calls by name, and whose frames have a size.
+func (s *surveyor) calleesOf(r *routine, size uint32) (found []*routine) {
 	r.Module.Guard(func() {
-		for _, call := range r.calls {
-			to, ok := reach.Destination(r.Range.Binary, call)
-			if !ok {
+		if r.callees == nil {
+			r.callees = []*callee{}
+			for _, call := range r.calls {
+				if to, ok := reach.Destination(r.Range.Binary, call); ok && !slices.Contains(r.callees, s.callee(to)) {
+					r.callees = append(r.callees, s.callee(to))
+				}
+			}
+		}
+		for _, c := range r.callees {
+			if c.sizes != nil && !slices.Contains(c.sizes, size) {
 				continue
 			}
-			if callee := s.neighbour(r, to); callee != nil && !slices.Contains(r.callees, callee) {
-				r.callees = append(r.callees, callee)
+			if fits := s.neighbour(r, c.Range); fits != nil && fits.size == size {
+				found = append(found, fits)
 			}
 		}
 	})
-	return r.callees
+	return found
+}
+
+// callee reads a function's table, which is many times quicker than decoding it.
+func (s *surveyor) callee(f place.Range) *callee {
+	if c := s.callees[f]; c != nil {
+		return c
+	}
+	c := &callee{Range: f}
+	s.callees[f] = c
+	fde, _, ok := f.Binary.FDE(f.Start)
+	if !ok {
+		return c
+	}
+	for _, row := range fde.Rows() {
+		if row.CFA.How != dwarfunwind.IsReg || row.CFA.Reg != f.Binary.Arch.ABI().SP {
+			c.sizes = nil
+			break
+		}
+		if size := uint32(row.CFA.Offset); !slices.Contains(c.sizes, size) {
+			c.sizes = append(c.sizes, size)
+		}
+	}
+	return c
 }
 
 // callsOf returns a routine's calls that name another. A call through a pointer fits too many functions to be evidence.
@@ -188,26 +222,6 @@ func (s *surveyor) bridges(sighting uint32) []bridge {
 		return nil
 	}
 	var found []bridge
-	var descend func(path []*routine, at, anchor uint32)
-	descend = func(path []*routine, at, anchor uint32) {
-		if s.work > limit {
-			return
-		}
-		if at == sp {
-			if len(s.callsOf(path[0], callee)) > 0 {
-				found = append(found, bridge{path, anchor})
-			}
-			return
-		}
-		if len(path) > 1 {
-			return
-		}
-		for _, r := range s.calleesOf(path[0]) {
-			if r.size != 0 && r.size <= at-sp {
-				descend(slices.Concat([]*routine{r}, path), at-r.size, anchor)
-			}
-		}
-	}
 	anchors := 0
 	for _, id := range s.above(sp) {
 		if s.sites.At(s.sightings[s.example[id]].site).Kind != place.Return {
@@ -219,12 +233,22 @@ func (s *surveyor) bridges(sighting uint32) []bridge {
 		if anchors > maxAnchors {
 			break
 		}
-		if r := s.routineOf(s.example[id]); r != nil {
-			descend([]*routine{r}, s.slots[id].sp, id)
+		r := s.routineOf(s.example[id])
+		switch {
+		case s.work > limit:
+			return nil
+		case r == nil:
+		case s.slots[id].sp == sp:
+			if len(s.callsOf(r, callee)) > 0 {
+				found = append(found, bridge{[]*routine{r}, id})
+			}
+		default:
+			for _, between := range s.calleesOf(r, s.slots[id].sp-sp) {
+				if len(s.callsOf(between, callee)) > 0 {
+					found = append(found, bridge{[]*routine{between, r}, id})
+				}
+			}
 		}
-	}
-	if s.work > limit {
-		return nil
 	}
 	return found
 }

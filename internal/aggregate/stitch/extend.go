@@ -83,7 +83,7 @@ func newExtender(s *Stitcher) *extender {
 
 // survey reads the code where several of some views need it, and reports whether any did.
 func (e *extender) survey(views []uint32) (changed bool) {
-	const enough = 2
+	enough := max(2, len(views)/200)
 	demand := map[uint32]int{}
 	var doubts []doubt
 	for _, view := range views {
@@ -102,9 +102,8 @@ func (e *extender) survey(views []uint32) (changed bool) {
 			e.rivalled[slot] = e.code.hasRival(d.sighting)
 			continue
 		}
-		common := demand[slot] > len(views)/200 // and so worth reading a whole binary for
 		e.crossings[slot] = e.code.cross(d.sighting)
-		if e.crossings[slot] == nil && common {
+		if e.crossings[slot] == nil {
 			e.crossings[slot] = e.code.climb(d.sighting)
 		}
 		if e.crossings[slot] != nil && demand[slot] > len(views)/10 {

@@ -69,7 +69,11 @@ func Assess(c *Conversion) *Report {
 		ended[e.Binary] = true
 	}
 	for _, use := range c.Usage {
-		if use.Module.Path == walk.MissingCaller {
+		switch {
+		case use.Module.Path != walk.MissingCaller:
+		case c.Stitched && copySize(c) > 0:
+			r.Frames = append(r.Frames, problem(use.Samples, copyRemedy(c), "callers are missing in the middle of these stacks"))
+		default:
 			r.Frames = append(r.Frames, problem(use.Samples, skippedRemedy(c),
 				"the frame-pointer chain skipped a caller that could not be restored"))
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/perfunwind/perfunwind/internal/testing/fakeperf"
@@ -32,6 +33,15 @@ func TestDeepStacks(t *testing.T) {
 	}
 	asked := regexp.MustCompile(`--call-graph dwarf,\d+`).FindString(cut.Problems[0].Remedy)
 	follow(t, "record with --call-graph dwarf,%d", cut, run(t, asked, program))
+
+	// Where a complete stack shows the base, the size is what the others need: 100 frames of 208 to 240 bytes, and the environment.
+	program = build(t, strings.Replace(deep, "down(DEPTH);", "spin(); down(DEPTH);", 1), framed, "-DDEPTH=100", "-DSIZE=192", "-DTOUCHED=192")
+	cut = run(t, dwarf, program)
+	var size int
+	if _, err := fmt.Sscanf(cut.Problems[0].Remedy, "record with --call-graph dwarf,%d", &size); err != nil || size < 20800 || size > 36<<10 {
+		t.Errorf("the remedy is %q", cut.Problems[0].Remedy)
+	}
+	follow(t, "record with --call-graph dwarf,%d", cut, run(t, fmt.Sprintf("%s,%d", dwarf, size), program))
 
 	program = build(t, deep, framed, "-DDEPTH=20", "-DSIZE=4000", "-DTOUCHED=4000")
 	follow(t, "no copy can be larger", run(t, dwarf+",65528", program), run(t, "-g", program))

@@ -46,6 +46,22 @@ func copySize(c *Conversion) (size uint32) {
 	return size
 }
 
+// copyRemedy names the size of copy that would hold the cut stacks, where the samples show it, or else the largest.
+func copyRemedy(c *Conversion) string {
+	size := uint64(copySize(c))
+	if size >= largestCopy-1024 {
+		return "no copy can be larger: record with --call-graph fp"
+	}
+	var enough uint64
+	for i := range c.Recordings {
+		enough = max(enough, c.Recordings[i].EnoughCopy)
+	}
+	if enough <= size || enough > largestCopy {
+		enough = largestCopy
+	}
+	return fmt.Sprintf("record with --call-graph dwarf,%d", enough)
+}
+
 // remedy says what to do about stacks that ended for a reason, in m if that matters.
 func remedy(c *Conversion, end frame.End, m *module.Module) string {
 	size := copySize(c)
@@ -58,10 +74,8 @@ func remedy(c *Conversion, end frame.End, m *module.Module) string {
 		orScan = ""
 	}
 	switch {
-	case end == frame.CopyFull && size < largestCopy-1024:
-		return fmt.Sprintf("record with --call-graph dwarf,%d%s", min(max(4*size, 8192), largestCopy), orStitch)
 	case end == frame.CopyFull:
-		return "no copy can be larger: record with --call-graph fp" + orStitch
+		return copyRemedy(c) + orStitch
 	case end == frame.ChainLimit && hasEvent(c, (*perfdata.Event).IsOffCPU):
 		return "perf's --off-cpu keeps 32 frames: record with --switch-events in its place"
 	case end == frame.NoBinary && m != nil:
