@@ -127,7 +127,7 @@ func (e *extender) setPrice(views []uint32) {
 			samples += float32(t.samples)
 		}
 	}
-	const lowest, highest = 100, 1000
+	const lowest, highest = 150, 1000
 	for e.price = lowest; e.price < highest; e.price *= 1.15 {
 		var wrong float32
 		for _, risk := range risks {

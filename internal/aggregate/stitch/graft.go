@@ -8,7 +8,7 @@ const (
 	// agreeing is how many rooted samples before one, and how many after, must share a frame for it to be taken across a gap.
 	agreeing = 5
 	// farthest is how many samples away they may be.
-	farthest = 24
+	farthest = 256
 )
 
 // A step is a frame on the way to a root.
@@ -29,8 +29,8 @@ func (g *grafter) graft(view, sp uint32) []uint32 {
 	}
 	sites := g.shared(slices.Concat(before, after), sp)
 	// Past the start-up code, the innermost shared frames are those that a loop can leave and come back to.
-	const startUp = 8
-	sites = sites[:len(sites)-max(len(sites)-startUp, 0)/3]
+	const startUp, mostDoubted = 8, 10
+	sites = sites[:len(sites)-min(max(len(sites)-startUp, 0)/2, mostDoubted)]
 	slices.Reverse(sites)
 	return sites
 }
