@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
+	"github.com/perfunwind/perfunwind/internal/base/prefetch"
 	"github.com/perfunwind/perfunwind/internal/base/text"
 	"github.com/perfunwind/perfunwind/internal/output/model"
 	"github.com/perfunwind/perfunwind/internal/output/parts"
@@ -97,14 +99,30 @@ func (e *encoder) time(m model.Moment) uint64 {
 	return time
 }
 
+// moment returns the i-th moment to write.
+func (e *encoder) moment(i int) model.Moment {
+	if e.order != nil {
+		i = int(e.order[i])
+	}
+	return e.Timeline.At(i)
+}
+
+// prefetch asks for the stacks of the samples after i, and then for their frames. In time order they are all over the table.
+func (e *encoder) prefetch(i, end int) {
+	const ahead, perLine = 4, 16
+	stack := func(i int) *stacks.Stack { return e.Stacks.At(int(e.moment(min(i, end-1)).Stack)) }
+	prefetch.Value(stack(i + 2*ahead))
+	frames := e.Stacks.Frames(stack(i + ahead))
+	for at := 0; at < min(len(frames), 3*perLine); at += perLine {
+		prefetch.Value(&frames[at])
+	}
+}
+
 func (e *encoder) samples(b []byte, from, to int) []byte {
 	var locations []uint32
 	for i := from; i < to; i++ {
-		at := i
-		if e.order != nil {
-			at = int(e.order[i])
-		}
-		m := e.Timeline.At(at)
+		e.prefetch(i, to)
+		m := e.moment(i)
 		s := e.Stacks.At(int(m.Stack))
 		b = append(b, e.threads[s.Thread]...)
 		if m.CPU >= 0 {
