@@ -112,13 +112,10 @@ func describe(p *model.Profile, r *pipeline.Recording) {
 	if len(r.CommandLine) > 0 {
 		p.Comments = append(p.Comments, text.Plain(r.Command()))
 	}
-	var warnings []string
 	if r.Lost > 0 {
-		warnings = append(warnings, "perf lost "+text.Count(r.Lost, "sample"))
+		p.Comments = append(p.Comments, "perf lost "+text.Count(r.Lost, "sample"))
 	}
 	for _, damage := range r.Damage {
-		warnings = append(warnings, text.Plain(fmt.Sprint(damage)))
+		p.Comments = append(p.Comments, text.Plain(fmt.Sprint(damage)))
 	}
-	p.Comments = append(p.Comments, warnings...)
-	p.Warnings = append(p.Warnings, warnings...)
 }

@@ -27,7 +27,6 @@ type Profile struct {
 	Start    time.Time // zero if unknown
 	Duration time.Duration
 	Comments []string
-	Warnings []string // those of the comments that say the profile is not whole
 	// Timeline is nil unless it was asked for, and for a saved profile, a comparison or a difference.
 	Timeline *Timeline
 
