@@ -43,7 +43,8 @@ function lineRow(samples, { id, self, total }) {
   const file = files[places.file[id]];
   const number = places.line[id] ? `:${places.line[id]}` : '';
   const name = file ? file.slice(file.lastIndexOf('/') + 1) + number : 'unknown';
-  return element('tr', {}, shareCell(samples, self), shareCell(samples, total), element('td', { className: 'name', title: file + number }, name));
+  const cell = element('td', { className: 'name', title: file + number }, element('bdi', {}, name));
+  return element('tr', {}, shareCell(samples, self), shareCell(samples, total), cell);
 }
 
 /**

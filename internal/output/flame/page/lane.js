@@ -39,7 +39,8 @@ export class Lane {
 
     const name = group?.name ?? 'All threads';
     const share = formatShare(samples.total.value, all.total.value);
-    this.button = element('button', { title: `${name}: ${share}` }, element('span', {}, name), element('small', {}, share));
+    const label = name.replace(/ \d+\/(\d+)$/, ' $1'); // a thread is below its process, so it needs no pid
+    this.button = element('button', { title: `${name}: ${share}` }, element('span', {}, label), element('small', {}, share));
     this.row = element('div', { className: 'lane' }, this.button, element('div', { className: 'track' }, this.canvas));
   }
 

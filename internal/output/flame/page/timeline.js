@@ -6,6 +6,7 @@ import { busiestFirst } from './threads.js';
 import { formatRange } from './words.js';
 
 /**
+ * @import { Burst } from './activity.js'
  * @import { Runs } from './data.js'
  * @import { Samples, Span } from './samples.js'
  * @import { Matches } from './search.js'
@@ -48,7 +49,7 @@ export class Timeline {
 
   /**
    * @param {Runs} runs
-   * @param {(range: Span | undefined) => void} onRange
+   * @param {(range: Span | Burst | undefined) => void} onRange
    * @param {(key: string) => void} onThreads
    */
   constructor(runs, onRange, onThreads) {

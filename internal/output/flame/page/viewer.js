@@ -14,6 +14,7 @@ import { viewOf } from './view.js';
 import { secondsAt } from './words.js';
 
 /**
+ * @import { Burst } from './activity.js'
  * @import { Profile } from './data.js'
  * @import { Part } from './layout.js'
  * @import { Span } from './samples.js'
@@ -111,9 +112,10 @@ export class Viewer {
     this.graph.revealFunction(fn);
   }
 
-  /** @param {Span | undefined} range */
+  /** @param {Span | Burst | undefined} range */
   selectRange(range) {
     const { axis } = this.profile;
     this.address.change({ time: axis && range && `${secondsAt(axis, range.from)}-${secondsAt(axis, range.to)}`, narrow: '' });
+    if (range && 'fn' in range) this.choose(range.fn);
   }
 }

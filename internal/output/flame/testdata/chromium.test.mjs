@@ -168,6 +168,7 @@ on('server', 'a burst stands out, and everything follows a range', async () => {
   await page.drag(61, 61);
   expect(await page.text('#total'), 'Selected 200 ms of 12 s (1.67%) · 6 to 6.2 s');
   expect([await functions(), await page.nameAt(99, 3)], [['match', 'keys', 'main'], 'keys']);
+  expect(await page.text('#inspector h2'), 'keys');
   await page.press('ArrowRight');
   match(await page.text('#total'), /6.2 to 6.4 s$/);
   await page.drag(99.99, 0.01);
