@@ -69,6 +69,7 @@ export function findBursts(samples, runs) {
   const rare = places.fn.map(fn => Number(usual[fn] * BURST_FACTOR <= 1 && !(places.functions[fn] & MARKER)));
 
   const width = Math.ceil(runs.buckets / Math.min(MOST_SLICES, Math.max(samples.count / SLICE_SAMPLES, 1)));
+  const average = samples.whole * width / runs.buckets;
   const values = new Float64Array(usual.length);
   const counts = new Float64Array(usual.length);
   const lastRun = new Int32Array(usual.length).fill(-1);
@@ -93,7 +94,7 @@ export function findBursts(samples, runs) {
     });
     const burst = { from: n * width, to: Math.min((n + 1) * width, runs.buckets), fn: -1, share: 0 };
     for (const fn of seen) {
-      const share = values[fn] / whole;
+      const share = values[fn] / Math.max(whole, average); // or the little that a quiet slice has would stand out
       const standsOut = counts[fn] >= BURST_SAMPLES && share >= BURST_SHARE && share >= BURST_FACTOR * usual[fn];
       if (standsOut && (burst.fn < 0 || share - usual[fn] > burst.share - usual[burst.fn])) Object.assign(burst, { fn, share });
       values[fn] = 0;
