@@ -104,7 +104,7 @@ func (c *invocation) profileFlags() {
 func (c *invocation) stackFlags() {
 	c.walkFlags()
 	c.addShared("stacks", func(f *pflag.FlagSet) {
-		f.BoolVar(&c.opts.Stitch, "stitch", false, "guess the rest of a cut stack from the thread's other samples")
+		f.BoolVar(&c.opts.Stitch, "stitch", false, "guess the rest of a cut stack from other samples and the code")
 		f.BoolVar(&c.opts.NoKernel, "no-kernel", false, "drop kernel frames, keeping their cost on the user frame")
 		f.Var(list{&c.opts.Hide, "|"}, "hide", "drop frames whose function or binary matches `REGEX`, keeping their cost on the caller; may repeat")
 		f.Var(list{&c.opts.Root, ","}, "root", "put a `LIST` of frames above each stack: comm, pid, thread or cgroup")

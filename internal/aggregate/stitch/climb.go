@@ -5,6 +5,7 @@ import (
 
 	"github.com/perfunwind/perfunwind/internal/unwind/place"
 	"github.com/perfunwind/perfunwind/internal/unwind/reach"
+	"github.com/perfunwind/perfunwind/internal/unwind/rules"
 	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
@@ -38,9 +39,7 @@ func (s *surveyor) climb(sighting uint32) *crossing {
 			if !all {
 				return nil
 			}
-			// A function that other samples show with callers is better judged by those.
-			unseen := len(w.callers) > 0 || s.asCallee[s.functionOf[s.sightings[sighting].site]] == 0
-			if anchor, ok := s.pointerCallAt(w.sp); ok && unseen && len(callers) == 0 {
+			if anchor, ok := s.pointerCallAt(w.sp); ok && len(callers) == 0 && s.mayHaveCalled(anchor, sighting, w.callers) {
 				byPointer = append(byPointer, bridge{w.callers, anchor})
 			}
 			for _, r := range callers {
@@ -112,6 +111,25 @@ func (s *surveyor) landing(r *routine, sp, thread uint32) (uint32, bool) {
 		return 0, false
 	}
 	return slots[i], true
+}
+
+// mayHaveCalled judges a pointer call that nothing but frame sizes lead to, by way of some callers. It must start a
+// program or a thread, or be seen to call many functions. A sighting that others show with callers is better judged by those.
+func (s *surveyor) mayHaveCalled(anchor, sighting uint32, callers []*routine) bool {
+	const many = 8
+	if len(callers) == 0 && s.asCallee[s.functionOf[s.sightings[sighting].site]] > 0 {
+		return false
+	}
+	if s.sites.Entry(s.sightings[s.example[anchor]].site).Rule.Marks&rules.Root != 0 {
+		return true
+	}
+	callees := map[uint32]bool{}
+	for _, e := range s.entries {
+		if s.functionOf[e.caller] == s.slots[anchor].function && e.sighting != s.viewOf(e.sighting).from { // each leaf is a function apart
+			callees[s.functionOf[s.sightings[e.sighting].site]] = true
+		}
+	}
+	return len(callees) >= many
 }
 
 // pointerCallAt returns the one known slot with a stack pointer that is seen to call through a pointer.

@@ -178,6 +178,7 @@ func (e *extender) extend(view uint32) {
 	}
 	e.start(v.to - 1)
 	var risk float32
+	var shift uint32 // from the addresses of the samples being followed to the view's
 	crossed := false
 	for len(e.outer) < maxFrames && risk < 0.5 {
 		from, slot, first := e.at, e.slot, len(e.outer) == 0
@@ -191,7 +192,7 @@ func (e *extender) extend(view uint32) {
 			}
 			risk += e.riskOf(&found, slot)
 			e.outer = append(e.outer, e.code.siteOf(e.at, e.unsure))
-			e.sps = append(e.sps, e.sightings[e.at].sp)
+			e.sps = append(e.sps, e.sightings[e.at].sp+shift)
 		} else {
 			c := e.crossing(from, slot)
 			if c == nil {
@@ -203,11 +204,14 @@ func (e *extender) extend(view uint32) {
 			}
 			risk += c.risk()
 			e.outer = append(e.outer, c.sites...)
-			e.sps = append(e.sps, c.sps...)
+			for _, sp := range c.sps {
+				e.sps = append(e.sps, sp+shift)
+			}
 			if c.ends {
 				return
 			}
 			e.jump(e.example[c.anchor], likeness{})
+			shift = e.sps[len(e.sps)-1] - e.sightings[e.at].sp
 		}
 		for len(e.risk) < len(e.outer) {
 			e.risk = append(e.risk, risk)
@@ -220,7 +224,7 @@ func (e *extender) extend(view uint32) {
 
 // riskOf returns the risk of the step just taken from a slot. It is small where neither samples nor the code know another caller.
 func (e *extender) riskOf(found *evidence, slot uint32) float32 {
-	const vouched = 0.002
+	const vouched = 0.0005
 	if rivalled, read := e.rivalled[slot]; read && !rivalled && e.unanimous {
 		return min(e.risks.of(found), vouched)
 	}

@@ -27,12 +27,29 @@ func (g *grafter) graft(view, sp uint32) []uint32 {
 	if len(before) < agreeing || len(after) < agreeing {
 		return nil
 	}
-	sites := g.shared(slices.Concat(before, after), sp)
+	sites := g.shared(fromOneDepth(slices.Concat(before, after)), sp)
 	// Past the start-up code, the innermost shared frames are those that a loop can leave and come back to.
 	const startUp, mostDoubted = 8, 10
 	sites = sites[:len(sites)-min(max(len(sites)-startUp, 0)/2, mostDoubted)]
 	slices.Reverse(sites)
 	return sites
+}
+
+// fromOneDepth drops the outer frames that not all of some stacks reach: each may end anywhere in the start-up code.
+func fromOneDepth(stacks [][]step) [][]step {
+	top := stacks[0][0].sp
+	for _, stack := range stacks {
+		if int32(stack[0].sp-top) < 0 {
+			top = stack[0].sp
+		}
+	}
+	for i, stack := range stacks {
+		for len(stack) > 0 && int32(stack[0].sp-top) > 0 {
+			stack = stack[1:]
+		}
+		stacks[i] = stack
+	}
+	return stacks
 }
 
 // shared returns the frames that all of some stacks have above a stack pointer, from the root.

@@ -1,6 +1,8 @@
 package stitch
 
 import (
+	"sort"
+
 	"github.com/perfunwind/perfunwind/internal/unwind/walk"
 )
 
@@ -127,3 +129,10 @@ func (x *index) sortEntries() {
 func (x *index) in(slot uint32) []entry { return x.entries[x.starts[slot]:x.starts[slot+1]] }
 
 func (x *index) viewOf(sighting uint32) *view { return &x.views[x.sightings[sighting].view] }
+
+// isNear reports whether a slot was seen within some samples of a time.
+func (x *index) isNear(slot, when, within uint32) bool {
+	entries := x.in(slot)
+	i := sort.Search(len(entries), func(i int) bool { return entries[i].when+within >= when })
+	return i < len(entries) && entries[i].when <= when+within
+}

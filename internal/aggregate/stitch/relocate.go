@@ -2,7 +2,6 @@ package stitch
 
 import (
 	"slices"
-	"sort"
 )
 
 // A relocator crosses a gap by the calls that samples show at other depths. A way through those
@@ -143,21 +142,14 @@ func (r *relocator) cross(sighting, when uint32) *crossing {
 func (r *relocator) surprise(id, when uint32) float32 {
 	rivals := r.slotsOf[r.slots[id].function]
 	odds := far * r.places / float32(len(rivals))
-	if !r.isNear(id, when) {
+	if !r.isNear(id, when, near) {
 		return odds
 	}
 	atOnce := 0
 	for _, rival := range rivals {
-		if r.isNear(rival, when) {
+		if r.isNear(rival, when, near) {
 			atOnce++
 		}
 	}
 	return odds + (1-far)*r.places/float32(atOnce)
-}
-
-// isNear reports whether a slot was seen within a few samples of a time.
-func (r *relocator) isNear(id, when uint32) bool {
-	entries := r.in(id)
-	i := sort.Search(len(entries), func(i int) bool { return entries[i].when+near >= when })
-	return i < len(entries) && entries[i].when <= when+near
 }

@@ -76,6 +76,7 @@ func (s *Score) judge(sites *walk.Sites, got []uint32, t truth) {
 		rest := slices.Clone(t.sites[found:])
 		slices.Reverse(rest)
 		slices.Reverse(outer)
+		outer, rest = fromSameRoot(sites, outer, rest)
 		grafted, wrong, wrongOuterCall := compare(sites, outer, rest)
 		wrongFunction = wrong || len(outer) > len(rest)
 		wrongCall = wrongCall || wrongOuterCall
@@ -88,6 +89,21 @@ func (s *Score) judge(sites *walk.Sites, got []uint32, t truth) {
 	case wrongCall:
 		s.WrongCall++
 	}
+}
+
+// fromSameRoot drops the start-up frames that only one of two stacks has: a complete stack can end anywhere beyond main.
+func fromSameRoot(sites *walk.Sites, a, b []uint32) (_, _ []uint32) {
+	const startUp = 4
+	for n := range startUp + 1 {
+		switch {
+		case len(a) == 0 || len(b) == 0:
+		case n < len(a) && sites.FunctionOf(a[n]) == sites.FunctionOf(b[0]):
+			return a[n:], b
+		case n < len(b) && sites.FunctionOf(b[n]) == sites.FunctionOf(a[0]):
+			return a, b[n:]
+		}
+	}
+	return a, b
 }
 
 // compare counts the frames up to the first in a wrong function.
