@@ -1,4 +1,5 @@
 #!/bin/sh
+# shellcheck disable=SC2086,SC2016 # variables hold lists of flags, and a job is written for another shell
 # remake.sh ARCH rebuilds and records the fixtures of x86_64, i386, arm64, sve, arm or riscv64.
 # README.md says what it needs.
 set -eu

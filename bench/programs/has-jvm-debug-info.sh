@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Without the debug file the workload would still record, and measure nothing.
 home=$(dirname "$(readlink -f "$(command -v java)")")/..
 file=$(readelf -n "$home/lib/server/libjvm.so" | sed -n 's|.*Build ID: \(..\)\(.*\)|\1/\2.debug|p')
