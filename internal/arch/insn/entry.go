@@ -100,10 +100,25 @@ func within(entry, end uint64) func(*Machine, Effect) verdict {
 // Saved returns where the path stored a register's first value, as an offset from the first SP.
 func (m *Machine) Saved(reg uint8) (int64, bool) {
 	if reg == frame.NoReg {
-		return 0, true // the call stored the return address
+		return m.returnSlot(), true
 	}
+	return m.slotOf(Original(reg))
+}
+
+// returnSlot returns where the return address is on a CPU whose calls push it, as an offset
+// from the first SP. V8's calls of native functions move it down, to put arguments above it.
+func (m *Machine) returnSlot() int64 {
+	ra := Value{Kind: inSlot, reg: m.ABI.SP}
+	if m.Load(Original(m.ABI.SP)) == ra {
+		return 0
+	}
+	moved, _ := m.slotOf(ra)
+	return moved
+}
+
+func (m *Machine) slotOf(v Value) (int64, bool) {
 	for _, s := range m.stores[:m.stored] {
-		if s.v == Original(reg) && s.addr.reg == m.ABI.SP {
+		if s.v == v && s.addr.reg == m.ABI.SP {
 			return s.addr.Add, true
 		}
 	}
@@ -150,7 +165,7 @@ func (m *Machine) built(f *Frame) bool {
 	var cfa int64 // as an offset from the first SP
 	if !abi.HasLinkRegister() {
 		f.Row.RA, cfa = abi.PC, int64(abi.WordSize)
-		f.Row.Set(abi.PC, dwarfunwind.Loc{How: dwarfunwind.AtCFA, Offset: -int32(cfa)})
+		f.Row.Set(abi.PC, dwarfunwind.Loc{How: dwarfunwind.AtCFA, Offset: int32(m.returnSlot() - cfa)})
 	}
 
 	// A frame pointer comes first, since another path may have called alloca.

@@ -29,6 +29,8 @@ func TestX86CallersWithoutTables(t *testing.T) {
 			"add $24,%rsp; ret\n" + returns, 4},
 		{"case with pushed arguments", targets[0], sized("f", "sub $24,%rsp; jmp *%rax; push %rax; push %rax; call leaf\n"+
 			"back: add $16,%rsp; jmp 1f\n1: jmp *%rax") + returns, 6},
+		{"moved return address", targets[0], sized("f", "pop %rax; push %rbx; push %rbx; push %rax; sub $8,%rsp; call leaf\n"+
+			"back: hlt") + returns, 2},
 		{"callee pops", i386, sized("f", "sub $24,%esp; push %eax; call leaf\nback: add $24,%esp; ret") + sized("leaf", "ret $4"), 8},
 		{"unseen callee pops", i386, sized("f", "sub $24,%esp; push %eax; call *%eax\nback: add $24,%esp; ret") + sized("leaf", "ret $4"), 8},
 	} {
