@@ -52,6 +52,9 @@ func (r *Rule) Signal() bool { return r.flags&signal != 0 }
 // FP reports whether the rule finds its frame by the frame pointer, and whether that is saved in the frame.
 func (r *Rule) FP() (based, saved bool) { return r.flags&fromFP != 0, r.flags&savesFP != 0 }
 
+// HasPoppedFP reports whether the frame pointer's slot is below the stack pointer, as after an epilogue has restored it.
+func (r *Rule) HasPoppedFP() bool { return r.flags == savesFP && r.cfa+int32(r.fp) < 0 }
+
 // IsFramed reports whether the rule is that of an ordinary frame with a frame pointer, and has no Marks.
 func (r *Rule) IsFramed() bool { return r.flags == fromFP|savesFP && r.Marks == 0 }
 

@@ -29,10 +29,11 @@ const source = `
 .macro func name; .type \name,@function; \name: .cfi_startproc; .endm
 .macro done name; .cfi_endproc; .size \name,.-\name; .endm
 .macro frame; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp,-16; mov %rsp,%rbp; .cfi_def_cfa_register %rbp; .endm
-.globl _start
+.globl _start, main
 func _start; .cfi_undefined %rip; call outer; in_start: hlt; done _start
 func outer; frame; call inner; in_outer: call bare; in_outer_bare: call *%rax; in_outer_pointer: leave; ret; done outer
 func inner; frame; call leaf; in_inner: leave; ret; done inner
+func main; frame; call outer; in_main: leave; ret; done main
 func leaf; nop; in_leaf: ret; done leaf
 .type bare,@function; bare: sub $24,%rsp; in_bare: add $24,%rsp; ret; .size bare,.-bare
 `

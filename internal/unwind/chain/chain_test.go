@@ -21,7 +21,8 @@ func TestSkippedCaller(t *testing.T) {
 	s := p.Sample("in_leaf", unwindtest.StackBase+8, stack...)
 	graph := new(reach.Graph)
 	calls := reach.NewChecker(p.Table, graph)
-	follower := chain.New(p.Table, p.Locator, graph, calls, shape.New(p.Table, s.CPU), jitframe.New(p.Table, p.Locator, graph, calls))
+	follower := chain.New(p.Table, p.Locator, graph, new(chain.Repairs), calls, shape.New(p.Table, s.CPU),
+		jitframe.New(p.Table, p.Locator, graph, calls))
 
 	var plain, repaired frames.List
 	if end, _ := follower.Plain(s, &plain); end != frame.Root || !slices.Equal(plain.Sites, []uint32{ids[0], ids[2], ids[3]}) {

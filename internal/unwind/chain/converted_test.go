@@ -21,7 +21,8 @@ func TestConvertedChains(t *testing.T) {
 	s.Input.Record.Event = &perfdata.Event{MayBeConverted: true}
 	graph := new(reach.Graph)
 	calls := reach.NewChecker(p.Table, graph)
-	follower := chain.New(p.Table, p.Locator, graph, calls, shape.New(p.Table, s.CPU), jitframe.New(p.Table, p.Locator, graph, calls))
+	follower := chain.New(p.Table, p.Locator, graph, new(chain.Repairs), calls, shape.New(p.Table, s.CPU),
+		jitframe.New(p.Table, p.Locator, graph, calls))
 
 	inner, outer, start := p.Labels["in_inner"], p.Labels["in_outer"], p.Labels["in_start"]
 	for _, c := range []struct {

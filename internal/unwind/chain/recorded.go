@@ -29,15 +29,17 @@ type Follower struct {
 	jit      *jitframe.Callers
 	repairer repairer
 	layouts  layouts
+	tails    [numTails]tail // by thread
 }
 
 // New returns a follower.
 func New(
-	table *sites.Table, locator *sites.Locator, graph *reach.Graph, calls *reach.Checker, shapes *shape.Shapes, generated *jitframe.Callers,
+	table *sites.Table, locator *sites.Locator, graph *reach.Graph, repairs *Repairs,
+	calls *reach.Checker, shapes *shape.Shapes, generated *jitframe.Callers,
 ) *Follower {
 	return &Follower{
 		table: table, locator: locator, calls: calls, shapes: shapes, jit: generated,
-		repairer: repairer{table: table, graph: graph, numbers: map[place.Range]uint32{}, repairs: map[gap]uint32{}},
+		repairer: repairer{table: table, graph: graph, known: repairs},
 		layouts:  layouts{table: table, usual: map[*module.Module]*fpwalk.Layout{}},
 	}
 }
@@ -84,17 +86,33 @@ func (f *Follower) Recorded(s *sample.Sample, chains perfdata.Chains, list *fram
 		}
 	}
 
-	leaf, lrFirst := last, repair && cpu.LRInChain
-	for i := 1; i < recorded.Len(); i++ {
+	t := f.tailOf(s, cpu)
+	end, plain := f.callers(cpu, &recorded, last, t, t.joins(&recorded, chains.User), list)
+	t.remember(&recorded, chains.User, plain, end, list)
+	return end
+}
+
+// callers appends the frames beyond the leaf. From the join-th address on, they may be taken from the tail.
+// It returns the last stretch of addresses that gave one frame each, and always will.
+func (f *Follower) callers(
+	cpu *arch.CPU, recorded *fpwalk.Chain, leaf *dwarfunwind.Entry, t *tail, join int, list *frames.List,
+) (frame.End, stretch) {
+	repair := f.table.Method == rules.Auto
+	last, lrFirst := leaf, repair && cpu.LRInChain
+	i, plainFrom := 1, 1
+	for ; i < recorded.Len(); i++ {
 		// Nothing is to be checked or repaired between two frames that have records.
-		if cpu.CFAFollowsFP && !recorded.Cut && last.Rule.IsFramed() {
-			if next, e := f.locator.RunChain(list, &recorded, i); e != nil {
+		if cpu.CFAFollowsFP && !recorded.Cut && last.Rule.IsFramed() && f.locator.Lasts() {
+			if next, e := f.locator.RunChain(list, recorded, i, join); e != nil {
 				last = e
 				i = next
 			}
 			if i == recorded.Len() {
 				break
 			}
+		}
+		if i >= join && t.complete(recorded.Len()-i, list) {
+			return t.end, stretch{plainFrom, recorded.Len() - t.unused}
 		}
 		e := f.locator.User(recorded.Caller(i), place.Return)
 		if lrFirst && i == 1 {
@@ -105,33 +123,41 @@ func (f *Follower) Recorded(s *sample.Sample, chains perfdata.Chains, list *fram
 			continue
 		}
 		if e == nil || last.Rule.End() == frame.Root {
-			return f.recordedEnd(cpu, last, list)
+			return f.recordedEnd(cpu, last, list), stretch{plainFrom, i}
+		}
+		before := len(list.Sites)
+		if !f.locator.Lasts() {
+			plainFrom = i + 1
 		}
 		if cpu.MixedLayouts && !f.kernelCanFollow(last, e) {
-			return frame.NoFramePointer
+			return frame.NoFramePointer, stretch{plainFrom, i}
 		}
 		if e.ID == last.ID && recorded.MayLoop(i) && f.shapes.Of(e.ID) == shape.Framed && f.calls.Reach(e, e.ID) == reach.Cannot {
-			return frame.Corrupt
+			return frame.Corrupt, stretch{}
 		}
 		if lrFirst && i == 2 {
 			if !f.bridgeFirstRecord(cpu, leaf, last, e, list) {
-				return frame.NoFramePointer
+				return frame.NoFramePointer, stretch{}
 			}
 		} else if repair && f.shapes.OfEntry(last) > shape.Framed && !f.bridge(cpu, last, e, list) {
-			return frame.NoFramePointer
+			return frame.NoFramePointer, stretch{plainFrom, i}
 		}
 		if repair && f.jit.IsGenerated(last) {
 			if id, skipped := f.jit.Between(last, e, i == 1); skipped {
 				list.PushID(id)
 			}
+			plainFrom = i + 1
+		}
+		if len(list.Sites) > before {
+			plainFrom = max(plainFrom, i)
 		}
 		list.Push(e)
 		last = e
 	}
 	if recorded.Cut && last.Rule.End() != frame.Root {
-		return frame.ChainLimit
+		return frame.ChainLimit, stretch{}
 	}
-	return f.recordedEnd(cpu, last, list)
+	return f.recordedEnd(cpu, last, list), stretch{plainFrom, i}
 }
 
 // kernelCanFollow judges a step where there are several layouts. The kernel follows only one, and makes
@@ -147,7 +173,7 @@ func (f *Follower) bridge(cpu *arch.CPU, below, above *dwarfunwind.Entry, list *
 	if list.EndsInRoot() || !f.calls.FollowsCall(above) {
 		return false
 	}
-	skipped := f.repairer.skipped(below.ID, above.ID, f.shapes)
+	skipped := f.repairer.skipped(below, above.ID, f.shapes)
 	// A function that saved the register uses it, perhaps for a pointer to a stale return address.
 	if _, saved := below.Rule.FP(); saved && cpu.CFAFollowsFP && !below.Rule.Signal() && skipped == f.table.Missing {
 		return false

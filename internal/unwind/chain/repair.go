@@ -1,6 +1,9 @@
 package chain
 
 import (
+	"sync"
+
+	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/internal/arch/insn"
 	"github.com/perfunwind/perfunwind/internal/unwind/place"
 	"github.com/perfunwind/perfunwind/internal/unwind/reach"
@@ -8,51 +11,67 @@ import (
 	"github.com/perfunwind/perfunwind/internal/unwind/sites"
 )
 
-// A repairer names the callers that chains skip.
-type repairer struct {
-	table     *sites.Table
-	graph     *reach.Graph
-	numbers   map[place.Range]uint32 // of functions, from 1
-	functions sites.Memo[uint32]     // each site's number
-	repairs   map[gap]uint32
+// Repairs holds the callers that chains have been found to skip. The followers
+// of a table share one. The zero value is ready to use.
+type Repairs struct {
+	skipped dwarfunwind.Cache // by the number of the function below the gap, and the site above it
+
+	mu      sync.Mutex
+	numbers map[place.Range]uint32 // of functions, from 1
 }
 
-// A gap lies between a function, by its number, and a return address.
-type gap struct{ function, above uint32 }
+func (r *Repairs) number(f place.Range) uint32 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.numbers == nil {
+		r.numbers = map[place.Range]uint32{}
+	}
+	number := r.numbers[f]
+	if number == 0 {
+		number = uint32(len(r.numbers) + 1)
+		r.numbers[f] = number
+	}
+	return number
+}
+
+// A repairer names the callers that chains skip.
+type repairer struct {
+	table *sites.Table
+	graph *reach.Graph
+	known *Repairs
+}
 
 // skipped returns the caller that a chain skipped between a frame with no record and the next return address.
-func (r *repairer) skipped(below, above uint32, shapes *shape.Shapes) uint32 {
-	key := gap{r.function(below), above}
-	id, known := r.repairs[key]
-	if known {
+func (r *repairer) skipped(below *dwarfunwind.Entry, above uint32, shapes *shape.Shapes) uint32 {
+	id := r.table.Missing
+	if below.Rule.Signal() && shapes.Of(below.ID) == shape.Signal {
 		return id
 	}
-	id = r.table.Missing
-	if shapes.Of(below) != shape.Signal {
-		r.table.At(below).Inspect(func(callee *place.Place) {
-			r.table.At(above).Inspect(func(outer *place.Place) {
-				if site, ok := r.between(callee, outer); ok {
-					id = r.table.Intern(site).ID
-				}
-			})
-		})
+	gap := dwarfunwind.Key{Binary: r.function(below.ID), Offset: uint64(above)}
+	if e := r.known.skipped.Get(gap); e != nil {
+		return e.ID
 	}
-	r.repairs[key] = id
-	return id
+	r.table.At(below.ID).Inspect(func(callee *place.Place) {
+		r.table.At(above).Inspect(func(outer *place.Place) {
+			if site, ok := r.between(callee, outer); ok {
+				id = r.table.Intern(site).ID
+			}
+		})
+	})
+	return r.known.skipped.Add(gap, dwarfunwind.Rule{}, id).ID
 }
 
 // function returns the same number for all sites of a function, and for all that are in none.
 func (r *repairer) function(id uint32) uint32 {
-	number := r.functions.Slot(id)
-	if *number == 0 {
+	slot := r.table.Functions.Slot(id)
+	number := slot.Load()
+	if number == 0 {
 		var f place.Range
 		r.table.At(id).Inspect(func(p *place.Place) { f, _ = p.Range() })
-		if r.numbers[f] == 0 {
-			r.numbers[f] = uint32(len(r.numbers) + 1)
-		}
-		*number = r.numbers[f]
+		number = r.known.number(f)
+		slot.Store(number)
 	}
-	return *number
+	return number
 }
 
 // between finds the skipped caller. It is the function that outer called, if

@@ -61,6 +61,22 @@ func (l *List) Push(e *dwarfunwind.Entry) {
 // PushID appends a frame that does not count as a root.
 func (l *List) PushID(id uint32) { l.Sites = append(l.Sites, id) }
 
+// PushAll appends frames, of which pastRoot lie beyond the last root. That is -1 if none is a root.
+func (l *List) PushAll(ids []uint32, pastRoot int) {
+	l.Sites = append(l.Sites, ids...)
+	if pastRoot >= 0 {
+		l.pastRoot = len(l.Sites) - pastRoot
+	}
+}
+
+// PastRoot returns how many frames lie beyond the last root, or -1 if there is none.
+func (l *List) PastRoot() int {
+	if !l.HasRoot() {
+		return -1
+	}
+	return len(l.Sites) - l.pastRoot
+}
+
 // Pop removes the last frame, which must have no note.
 func (l *List) Pop() {
 	l.Sites = l.Sites[:len(l.Sites)-1]

@@ -30,15 +30,10 @@ type Checker struct {
 	graph    *Graph
 	verdicts map[pair]Verdict
 	possible map[pair]bool
-	facts    sites.Memo[facts]
+	callers  sites.Memo[*dwarfunwind.Entry] // the latest that CanBeCaller accepted
 }
 
 type pair struct{ caller, callee uint32 }
-
-type facts struct {
-	caller             *dwarfunwind.Entry // the latest that CanBeCaller accepted
-	checked, afterCall bool
-}
 
 // NewChecker returns a checker of a table's sites.
 func NewChecker(table *sites.Table, graph *Graph) *Checker {
@@ -103,26 +98,28 @@ func (c *Checker) FollowsCall(e *dwarfunwind.Entry) bool {
 	if e.Rule.Marks&rules.ByChain != 0 {
 		return true // generated code shows nothing
 	}
-	f := c.facts.Slot(e.ID)
-	if f.checked {
-		return f.afterCall
+	const yes, no = 1, 2
+	slot := c.table.AfterCall.Slot(e.ID)
+	if known := slot.Load(); known != 0 {
+		return known == yes
 	}
-	f.checked = true
-	f.afterCall = true
+	answer := uint32(yes)
 	if e.Rule.End() != frame.Root && !e.Rule.Signal() {
 		c.table.At(e.ID).Inspect(func(p *place.Place) {
-			_, afterCall := p.Code.CallBefore(p.PC)
-			f.afterCall = afterCall && p.File.IsCode(p.Addr) || p.Kind != place.Return
+			if _, afterCall := p.Code.CallBefore(p.PC); p.Kind == place.Return && (!afterCall || !p.File.IsCode(p.Addr)) {
+				answer = no
+			}
 		})
 	}
-	return f.afterCall
+	slot.Store(answer)
+	return answer == yes
 }
 
 // CanBeCaller checks a step that was inferred from instructions. If that went wrong, it
 // has most likely found the return address of a call that is over, and that went elsewhere.
 // Unlike Reach, it refuses only what the code disproves.
 func (c *Checker) CanBeCaller(caller *dwarfunwind.Entry, callee uint32) bool {
-	if c.facts.Slot(callee).caller == caller {
+	if *c.callers.Slot(callee) == caller {
 		return true
 	}
 	key := pair{caller.ID, callee}
@@ -137,7 +134,7 @@ func (c *Checker) CanBeCaller(caller *dwarfunwind.Entry, callee uint32) bool {
 		c.possible[key] = can
 	}
 	if can {
-		c.facts.Slot(callee).caller = caller
+		*c.callers.Slot(callee) = caller
 	}
 	return can
 }

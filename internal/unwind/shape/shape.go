@@ -24,18 +24,17 @@ const (
 	Signal // a signal trampoline: the chain omits the interrupted instruction
 )
 
-// Shapes finds the shapes of sites, for one goroutine.
+// Shapes finds the shapes of sites.
 type Shapes struct {
 	table        *sites.Table
 	cfaFollowsFP bool
-	facts        sites.Memo[facts]
 }
 
-type facts struct {
-	known bool
-	shape Shape
-	inLR  bool
-}
+// In the table's memo, a Shape has these flags beside it.
+const (
+	examined = 1 << (8 + iota)
+	returnsByLR
+)
 
 // New returns a Shapes for sites that ran under a kernel.
 func New(table *sites.Table, kernel *arch.CPU) *Shapes {
@@ -48,7 +47,7 @@ func (s *Shapes) OfEntry(e *dwarfunwind.Entry) Shape {
 		switch based, saved := r.FP(); {
 		case based:
 			return Framed
-		case !saved:
+		case !saved, r.HasPoppedFP():
 			return Frameless
 		}
 	}
@@ -56,21 +55,26 @@ func (s *Shapes) OfEntry(e *dwarfunwind.Entry) Shape {
 }
 
 // Of returns a site's shape.
-func (s *Shapes) Of(id uint32) Shape { return s.examine(id).shape }
+func (s *Shapes) Of(id uint32) Shape { return Shape(s.examine(id)) }
 
 // ReturnsByLR reports whether a site has no record, and its return address in the link register.
-func (s *Shapes) ReturnsByLR(id uint32) bool {
-	f := s.examine(id)
-	return f.shape == Frameless && f.inLR
-}
+func (s *Shapes) ReturnsByLR(id uint32) bool { return s.examine(id)&returnsByLR != 0 }
 
-func (s *Shapes) examine(id uint32) facts {
-	f := s.facts.Slot(id)
-	if !f.known {
-		f.known = true
-		s.table.At(id).Inspect(func(p *place.Place) { f.shape, f.inLR = shapeOf(p) })
+func (s *Shapes) examine(id uint32) uint32 {
+	slot := s.table.Shapes.Slot(id)
+	if known := slot.Load(); known != 0 {
+		return known
 	}
-	return *f
+	found := uint32(examined)
+	s.table.At(id).Inspect(func(p *place.Place) {
+		shape, inLR := shapeOf(p)
+		found |= uint32(shape)
+		if shape == Frameless && inLR {
+			found |= returnsByLR
+		}
+	})
+	slot.Store(found)
+	return found
 }
 
 // RecordHeight returns how far above SP the frame pointer is at a site, if its row has the record at a fixed place.

@@ -59,6 +59,9 @@ func (l *Locator) User(addr uint64, kind place.Kind) *dwarfunwind.Entry {
 	return l.table.add(place.Site{Module: l.last.module, Offset: key.Offset, Kind: kind}, &l.adder)
 }
 
+// Lasts reports whether the last address that was found has the same site at any time, unlike one in generated code.
+func (l *Locator) Lasts() bool { return l.last.space != nil }
+
 // Return returns the site of a return address, or nil if it is not executable.
 func (l *Locator) Return(ra uint64) *dwarfunwind.Entry {
 	return l.User(ra&l.sample.Mask-l.back, place.Return)
@@ -93,11 +96,11 @@ func (l *Locator) Run(ids []uint32, core *frame.Core) []uint32 {
 	}
 }
 
-// RunChain is the hot loop of a recorded chain. From its i-th caller on, it appends those
+// RunChain is the hot loop of a recorded chain. From its i-th caller up to end, it appends those
 // in the last mapping whose rules are framed. It returns the index after them, and the last, or nil.
-func (l *Locator) RunChain(list *frames.List, chain *fpwalk.Chain, i int) (next int, last *dwarfunwind.Entry) {
+func (l *Locator) RunChain(list *frames.List, chain *fpwalk.Chain, i, end int) (next int, last *dwarfunwind.Entry) {
 	cache, in, ids := &l.table.caches[place.Return], l.last.Region, list.Sites
-	for ; i < chain.Len(); i++ {
+	for end = min(end, chain.Len()); i < end; i++ {
 		addr := chain.Caller(i)
 		if addr-in.Start >= in.Size {
 			break

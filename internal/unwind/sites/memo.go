@@ -1,6 +1,11 @@
 package sites
 
-import "github.com/perfunwind/perfunwind/dwarfunwind"
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/perfunwind/perfunwind/dwarfunwind"
+)
 
 // A Memo keeps a value for each site, for one goroutine. The zero value is ready to use.
 type Memo[T any] struct{ blocks []*[blockSize]T }
@@ -15,6 +20,40 @@ func (m *Memo[T]) Slot(id uint32) *T {
 		m.blocks[i] = new([blockSize]T)
 	}
 	return &m.blocks[i][id%blockSize]
+}
+
+// A SharedMemo keeps a number for each site, at first 0, for all goroutines. The zero value is ready to use.
+type SharedMemo struct {
+	blocks atomic.Pointer[[]*sharedBlock]
+	mu     sync.Mutex
+}
+
+const sharedBlockSize = 4096
+
+type sharedBlock [sharedBlockSize]atomic.Uint32
+
+// Slot returns where a site's number is kept.
+func (m *SharedMemo) Slot(id uint32) *atomic.Uint32 {
+	i := int(id / sharedBlockSize)
+	blocks := m.blocks.Load()
+	if blocks == nil || i >= len(*blocks) {
+		blocks = m.grow(i + 1)
+	}
+	return &(*blocks)[i][id%sharedBlockSize]
+}
+
+func (m *SharedMemo) grow(n int) *[]*sharedBlock {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var blocks []*sharedBlock
+	if old := m.blocks.Load(); old != nil {
+		blocks = *old
+	}
+	for len(blocks) < n {
+		blocks = append(blocks, new(sharedBlock))
+	}
+	m.blocks.Store(&blocks)
+	return &blocks
 }
 
 // Rows keeps the whole rows of the few sites whose rules are not enough, for one goroutine.

@@ -4,6 +4,7 @@ package sites
 import (
 	"iter"
 	"sync"
+	"sync/atomic"
 
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
@@ -26,8 +27,11 @@ type Table struct {
 	firstHit        func(*module.Module)
 	unmapped, guest *module.Module
 
-	mu     sync.RWMutex
-	blocks [][]place.Site // an unused element has no Module
+	// What other packages have read from the sites' code, so that only one walker has to.
+	Shapes, Functions, AfterCall SharedMemo
+
+	blocks atomic.Pointer[[][]place.Site] // an unused element has no Module
+	mu     sync.Mutex                     // for adding to blocks, and for hit
 	hit    map[*module.Module]bool
 
 	sharing sync.Mutex
@@ -52,6 +56,7 @@ func NewTable(modules *module.Set, method rules.Method, firstHit func(*module.Mo
 		Method: method, firstHit: firstHit, hit: map[*module.Module]bool{},
 		unmapped: modules.Opaque("[unknown]"), guest: modules.Opaque("[guest]"),
 	}
+	t.blocks.Store(new([][]place.Site))
 	t.Missing = t.whole(modules.Opaque(MissingCaller))
 	return t
 }
@@ -67,23 +72,17 @@ func (t *Table) whole(m *module.Module) uint32 {
 }
 
 // Len returns a bound on the ids.
-func (t *Table) Len() int {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return len(t.blocks) * blockSize
-}
+func (t *Table) Len() int { return len(*t.blocks.Load()) * blockSize }
 
 // At returns the site with an id.
-func (t *Table) At(id uint32) place.Site {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return t.blocks[id/blockSize][id%blockSize]
-}
+func (t *Table) At(id uint32) place.Site { return *t.site(id) }
+
+func (t *Table) site(id uint32) *place.Site { return &(*t.blocks.Load())[id/blockSize][id%blockSize] }
 
 // All yields the sites by id. No walk may be under way.
 func (t *Table) All() iter.Seq2[uint32, place.Site] {
 	return func(yield func(uint32, place.Site) bool) {
-		for i, block := range t.blocks {
+		for i, block := range *t.blocks.Load() {
 			for j, site := range block {
 				if site.Module != nil && !yield(uint32(i*blockSize+j), site) {
 					return
@@ -97,7 +96,7 @@ func (t *Table) All() iter.Seq2[uint32, place.Site] {
 func (t *Table) Replace(by map[*module.Module]*module.Module) {
 	for id, site := range t.All() {
 		if m := by[site.Module]; m != nil {
-			t.blocks[id/blockSize][id%blockSize].Module = m
+			t.site(id).Module = m
 		}
 	}
 }
@@ -150,8 +149,9 @@ func (t *Table) prepare(a *adder, m *module.Module) {
 	defer t.mu.Unlock()
 	if len(a.free) == 0 {
 		a.free = make([]place.Site, blockSize)
-		a.next = uint32(len(t.blocks) * blockSize)
-		t.blocks = append(t.blocks, a.free)
+		a.next = uint32(t.Len())
+		blocks := append(*t.blocks.Load(), a.free)
+		t.blocks.Store(&blocks)
 	}
 	if a.hit == nil {
 		a.hit = map[*module.Module]bool{}

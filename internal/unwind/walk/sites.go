@@ -17,6 +17,7 @@ package walk
 import (
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
+	"github.com/perfunwind/perfunwind/internal/unwind/chain"
 	"github.com/perfunwind/perfunwind/internal/unwind/frames"
 	"github.com/perfunwind/perfunwind/internal/unwind/place"
 	"github.com/perfunwind/perfunwind/internal/unwind/reach"
@@ -65,8 +66,9 @@ const (
 // Sites is what all walkers share: the sites, and what has been found out about their code.
 type Sites struct {
 	*sites.Table
-	graph  reach.Graph
-	causes shape.Causes
+	graph   reach.Graph
+	repairs chain.Repairs
+	causes  shape.Causes
 }
 
 // NewSites returns an empty set of sites for walks by a method.

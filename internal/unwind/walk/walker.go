@@ -49,7 +49,7 @@ func New(s *Sites, kernel frame.Arch, opts Options) *Walker {
 	generated := jitframe.New(s.Table, locator, &s.graph, calls)
 	w := &Walker{
 		table: s.Table, kernel: cpu, noKernel: opts.NoKernel, locator: locator, shapes: shapes,
-		chains:     chain.New(s.Table, locator, &s.graph, calls, shapes, generated),
+		chains:     chain.New(s.Table, locator, &s.graph, &s.repairs, calls, shapes, generated),
 		stepper:    step.Stepper{Table: s.Table, Locator: locator, Rows: rows, Calls: calls, Shapes: shapes, JIT: generated},
 		prefetcher: prefetcher{locator: locator},
 	}
