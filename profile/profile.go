@@ -7,7 +7,6 @@
 package profile
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -158,13 +157,17 @@ func (r *Result) WriteFolded(w io.Writer) error {
 	return work.Catch(func() error { return fold.Write(w, r.profile, r.value) })
 }
 
-// Profile returns the profile as pprof's own type. That takes several times as long as WriteTo.
-func (r *Result) Profile() (*pprof.Profile, error) {
-	var encoded bytes.Buffer
-	if _, err := r.WriteTo(&encoded); err != nil {
-		return nil, err
-	}
-	return pprof.ParseData(encoded.Bytes())
+// Profile returns what WriteTo writes, as pprof's own type. Each call makes a new one, which the caller may change.
+func (r *Result) Profile() (p *pprof.Profile, err error) {
+	err = work.Catch(func() error {
+		if r.saved != nil {
+			p = r.saved.Copy()
+			return nil
+		}
+		p, err = pprofenc.Build(r.profile, r.jobs)
+		return err
+	})
+	return p, err
 }
 
 // Stats says how far a profile can be trusted.

@@ -1,4 +1,4 @@
-// Package pprofenc writes a profile in pprof's format, straight from its flat tables.
+// Package pprofenc writes a profile in pprof's format, or builds pprof's own type, straight from its flat tables.
 package pprofenc
 
 import (
@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
 	"github.com/perfunwind/perfunwind/internal/output/model"
 	"github.com/perfunwind/perfunwind/internal/output/parts"
 )
@@ -142,7 +143,7 @@ type scratch struct {
 
 func (e *encoder) sample(b []byte, i int, s *scratch) []byte {
 	stack := e.Stacks.At(i)
-	if stack.Count == 0 && stack.Weight == 0 {
+	if isEmpty(stack) {
 		return b
 	}
 	s.ids, s.inner = e.Markers(s.ids[:0], stack), e.frames(s.inner, e.Stacks.Frames(stack))
@@ -227,8 +228,16 @@ func message(b []byte, field protowire.Number, body []byte) []byte {
 }
 
 func text(b []byte, s string) []byte {
-	if !utf8.ValidString(s) { // protobuf requires it
-		s = strings.ToValidUTF8(s, "\uFFFD")
-	}
-	return protowire.AppendString(protowire.AppendTag(b, fieldString, protowire.BytesType), s)
+	return protowire.AppendString(protowire.AppendTag(b, fieldString, protowire.BytesType), valid(s))
 }
+
+// valid makes a string UTF-8, which protobuf requires.
+func valid(s string) string {
+	if utf8.ValidString(s) { // which is much quicker to tell
+		return s
+	}
+	return strings.ToValidUTF8(s, "\uFFFD")
+}
+
+// isEmpty reports whether a stack has nothing left that would make a sample.
+func isEmpty(s *stacks.Stack) bool { return s.Count == 0 && s.Weight == 0 }
