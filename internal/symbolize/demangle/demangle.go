@@ -70,7 +70,11 @@ func decode(symbol string, style Style) (name string, ok bool) {
 	}
 	// The library turns only its own errors into results, and symbols are foreign input.
 	defer func() { ok = recover() == nil && ok }()
-	name, err := demangle.ToString(symbol, options[style]...)
+	needed := symbol
+	if style == Short {
+		needed = withoutTemplateArguments(symbol)
+	}
+	name, err := demangle.ToString(needed, options[style]...)
 	if style == Short && strings.HasPrefix(symbol, "_R") {
 		name = emptyRustLists.Replace(name)
 	}

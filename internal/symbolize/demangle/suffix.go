@@ -50,7 +50,7 @@ func isNumberedSuffix(word string) bool {
 	return false
 }
 
-func isNumber(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
+func isNumber(s string) bool { return s != "" && strings.Trim(s, digits) == "" }
 
 // isWord reports whether s has only letters, digits, underscores and the bytes in also.
 func isWord(s, also string) bool {
