@@ -6,6 +6,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"iter"
+	"math"
 	"sort"
 
 	"github.com/perfunwind/perfunwind/internal/base/cursor"
@@ -79,13 +80,18 @@ func (t *symbolTable) at(i int) Symbol {
 	return s
 }
 
-// isCode reports whether a symbol is a function, or a label among instructions.
-func (t *symbolTable) isCode(s *Symbol) bool {
-	if s.Type != elf.STT_FUNC && s.Type != elf.STT_GNU_IFUNC && s.Type != elf.STT_NOTYPE {
+// isCode reports whether the i-th symbol is a function, or a label among instructions. It is much quicker than at.
+func (t *symbolTable) isCode(i int) bool {
+	le, b := binary.LittleEndian, t.data[i*t.size:]
+	info := b[4:] // and the section two bytes on
+	if t.file.WordSize == 4 {
+		info = b[12:]
+	}
+	if kind := elf.ST_TYPE(info[0]); kind != elf.STT_FUNC && kind != elf.STT_GNU_IFUNC && kind != elf.STT_NOTYPE {
 		return false
 	}
-	sections := t.file.Sections
-	return s.name != 0 && int(s.section) < len(sections) && sections[s.section].Flags&elf.SHF_EXECINSTR != 0
+	section, sections := int(le.Uint16(info[2:])), t.file.Sections
+	return le.Uint32(b) != 0 && section < len(sections) && sections[section].Flags&elf.SHF_EXECINSTR != 0
 }
 
 // CodeSymbols yields the functions and labels in ".symtab" or ".dynsym", in the table's order.
@@ -96,7 +102,7 @@ func (f *File) CodeSymbols(section string) iter.Seq[Symbol] {
 		}
 		t := f.symbolTable(f.Section(section))
 		for i := range t.len() {
-			if s := t.at(i); t.isCode(&s) && !yield(s) {
+			if t.isCode(i) && !yield(t.at(i)) {
 				return
 			}
 		}
@@ -124,6 +130,7 @@ type Symbols struct {
 type symbolRef struct {
 	start uint64
 	index int32
+	size  uint32 // saturated; it is here so that sorted symbols need not be read again, all over the table
 }
 
 // Symbols indexes ".symtab" or ".dynsym". It returns nil if the file has no such functions.
@@ -135,11 +142,11 @@ func (f *File) Symbols(section string) *Symbols {
 	t := &x.table
 	all := make([]symbolRef, 0, t.len())
 	for i := range t.len() {
-		s := t.at(i)
-		if !t.isCode(&s) {
+		if !t.isCode(i) {
 			continue
 		}
-		ref := symbolRef{s.Start, int32(i)}
+		s := t.at(i)
+		ref := symbolRef{s.Start, int32(i), uint32(min(s.End-s.Start, math.MaxUint32))}
 		if s.Type != elf.STT_NOTYPE {
 			all = append(all, ref)
 		} else if name := s.Name(); bytes.HasPrefix(name, []byte("$a")) || bytes.HasPrefix(name, []byte("$t")) {
@@ -152,16 +159,17 @@ func (f *File) Symbols(section string) *Symbols {
 	sortRefs(x.modes)
 
 	x.functions = all[:0]
-	var last Symbol
-	for i, ref := range all {
-		switch s := t.at(int(ref.index)); {
-		case i > 0 && s.Start == last.Start:
-			if preferred(&s, &last) {
-				last, x.functions[len(x.functions)-1] = s, ref
+	var last *symbolRef
+	for _, ref := range all {
+		switch {
+		case last != nil && ref.start == last.start:
+			if a, b := t.at(int(ref.index)), t.at(int(last.index)); preferred(&a, &b) {
+				*last = ref
 			}
-		case s.Start < last.End && s.End == s.Start: // a label inside a function
+		case last != nil && ref.size == 0 && ref.start-last.start < uint64(last.size): // a label inside a function
 		default:
-			last, x.functions = s, append(x.functions, ref)
+			x.functions = append(x.functions, ref)
+			last = &x.functions[len(x.functions)-1]
 		}
 	}
 	if len(x.functions) == 0 {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/perfunwind/perfunwind/internal/base/mmap"
 	"github.com/perfunwind/perfunwind/internal/binary/kallsyms"
 )
 
@@ -67,23 +68,36 @@ func (r *Recording) findKallsyms() *Kallsyms {
 }
 
 func (k *Kernel) readKallsyms(path string) (*Kallsyms, error) {
-	file, err := os.Open(path)
+	data, err := k.rec.finder.contents(path)
 	if err != nil {
-		return nil, errors.Unwrap(err)
+		return nil, err
 	}
-	defer func() { _ = file.Close() }()
-	// /proc tells no size. Growing to it would cost more than parsing, and room that is not used costs nothing.
-	const usual = 12 << 20
-	data := bytes.NewBuffer(make([]byte, 0, usual))
-	if _, err := data.ReadFrom(file); err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	table, err := kallsyms.Parse(data.Bytes())
+	table, err := kallsyms.Parse(data)
 	if err != nil {
 		return nil, err
 	}
 	slide, err := k.slide(table.Address)
 	return &Kallsyms{Table: table, Path: path, Slide: slide}, err
+}
+
+// contents maps a file until the finder is closed, or reads what has no size: a file in /proc, or a pipe.
+func (f *Finder) contents(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer func() { _ = file.Close() }()
+	if view, err := mmap.Map(file); err == nil && len(view.Data) > 0 {
+		f.onClose(view.Close)
+		return view.Data, nil
+	}
+	// Growing to the size would cost more than parsing, and room that is not used costs nothing.
+	const usual = 12 << 20
+	data := bytes.NewBuffer(make([]byte, 0, usual))
+	if _, err := data.ReadFrom(file); err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	return data.Bytes(), nil
 }
 
 // VerifyKallsyms tests the user's kallsyms against the calls sampled in the kernel proper.

@@ -3,7 +3,6 @@ package kallsyms
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -88,11 +87,28 @@ func readAddress(line []byte) (addr uint64, nameAt int) {
 	if len(line) < digits+3 || line[digits] != ' ' || line[digits+2] != ' ' {
 		return 0, 0
 	}
-	var raw [8]byte
-	if _, err := hex.Decode(raw[8-digits/2:], line[:digits]); err != nil {
-		return 0, 0
+	for at := 0; at < digits; at += 8 {
+		n, ok := hexWord(binary.BigEndian.Uint64(line[at:]))
+		if !ok {
+			return 0, 0
+		}
+		addr = addr<<32 | n
 	}
-	return binary.BigEndian.Uint64(raw[:]), digits + 3
+	return addr, digits + 3
+}
+
+// hexWord decodes the eight hexadecimal digits in a word at once.
+func hexWord(text uint64) (n uint64, ok bool) {
+	const each = 0x0101010101010101
+	// Adding 0x80-c to a byte of ASCII sets its top bit if it is c or more.
+	lower := text | 0x20*each
+	isDigit := (text + (0x80-'0')*each) &^ (text + (0x7f-'9')*each)
+	isLetter := (lower + (0x80-'a')*each) &^ (lower + (0x7f-'f')*each)
+	n = text&(0x0f*each) + isLetter>>7&each*9
+	n = (n | n>>4) & 0x00ff00ff00ff00ff
+	n = (n | n>>8) & 0x0000ffff0000ffff
+	n = (n | n>>16) & 0xffffffff
+	return n, (isDigit|isLetter)&^text&(0x80*each) == 0x80*each
 }
 
 // splitModule splits "name\t[module]". The module is nil for the kernel proper.
