@@ -20,6 +20,11 @@ func (n *namer) fromBinary(b *object.Binary, positions []position) {
 	}
 	frames, isGo := n.goFrames(b, addrs)
 	n.addDWARFFrames(b, addrs, frames, isGo)
+	inlined := 0
+	for _, calls := range frames {
+		inlined += max(len(calls)-1, 0)
+	}
+	n.Lines = slices.Grow(n.Lines, len(addrs)+inlined)
 
 	functionOnly := make([]bool, len(addrs))
 	for i := range n.sites {
@@ -33,8 +38,12 @@ func (n *namer) fromBinary(b *object.Binary, positions []position) {
 	}
 
 	var host hostFunction
+	unknown := make([]dwarfinfo.Frame, 1)
 	for i, addr := range addrs {
-		calls := frames[i]
+		var calls []dwarfinfo.Frame
+		if frames != nil {
+			calls = frames[i]
+		}
 		if functionOnly[i] && len(calls) > 0 {
 			calls = []dwarfinfo.Frame{calls[len(calls)-1]}
 			calls[0].Line = 0
@@ -49,7 +58,7 @@ func (n *namer) fromBinary(b *object.Binary, positions []position) {
 			host = hostFunction{Function: function, key: n.symbolKey(&function)}
 		}
 		if len(calls) == 0 || host.Stub {
-			calls = []dwarfinfo.Frame{{}}
+			calls = unknown
 		}
 		if len(host.Name) > 0 {
 			n.Locations[i].SetInFunction(addr - host.Start)
@@ -60,8 +69,12 @@ func (n *namer) fromBinary(b *object.Binary, positions []position) {
 }
 
 // goFrames looks addresses up in Go's tables, and says which of them those describe.
+// frames is nil if there is no DWARF either.
 func (n *namer) goFrames(b *object.Binary, addrs []uint64) (frames [][]dwarfinfo.Frame, isGo []bool) {
 	isGo = make([]bool, len(addrs))
+	if b.Go == nil && b.DWARF() == nil {
+		return nil, isGo
+	}
 	if b.Go == nil {
 		return make([][]dwarfinfo.Frame, len(addrs)), isGo
 	}
@@ -74,12 +87,14 @@ func (n *namer) goFrames(b *object.Binary, addrs []uint64) (frames [][]dwarfinfo
 
 // addDWARFFrames sets the frames of the addresses that are not Go's.
 func (n *namer) addDWARFFrames(b *object.Binary, addrs []uint64, frames [][]dwarfinfo.Frame, isGo []bool) {
-	if b.Go == nil && b.DWARF() == nil {
+	if frames == nil {
 		return
 	}
+	// No unit describes a stub, and to learn that, all of them would be read.
+	isWanted := func(i int) bool { return !isGo[i] && !b.InPLT(addrs[i]) }
 	rest := make([]uint64, 0, len(addrs))
 	for i, addr := range addrs {
-		if !isGo[i] {
+		if isWanted(i) {
 			rest = append(rest, addr)
 		}
 	}
@@ -95,7 +110,7 @@ func (n *namer) addDWARFFrames(b *object.Binary, addrs []uint64, frames [][]dwar
 	}
 	at := 0
 	for i, addr := range addrs {
-		if isGo[i] {
+		if !isWanted(i) {
 			continue
 		}
 		if at >= len(rest) || rest[at] != addr { // they are mostly in order

@@ -31,10 +31,10 @@ func (g *group) name(opts Options) {
 		functions = len(g.Locations)
 	}
 	n := &namer{group: g, opts: opts, functions: newFunctionSet(functions)}
-	g.Lines = make([]model.Line, 0, len(g.Locations))
 	m.Guard(func() {
 		if b := m.Binary(); b != nil {
 			n.fromBinary(b, positions)
+			b.File.Release() // here it is done in parallel, and the output can use the memory
 		} else if list := m.NameList(); list != nil {
 			n.fromList(list, positions)
 		}
@@ -84,6 +84,7 @@ func (n *namer) symbolSpelling() spelling {
 // fromList looks names up in parallel and a block at a time, since a runtime can have one for each location.
 func (n *namer) fromList(list module.NameList, positions []position) {
 	const block, ahead = 8 << 10, 8
+	n.Lines = slices.Grow(n.Lines, len(positions))
 	found := make([]struct {
 		key  functionKey
 		hash uint32

@@ -67,7 +67,7 @@ type Sites interface {
 
 // Name names all frames in a table. It also returns the use of each module that has one, in the order of their mappings.
 func Name(ctx context.Context, table *stacks.Table, sites Sites, opts Options) (model.Names, []Usage, error) {
-	groups := groupSites(table, sites, opts.Program)
+	groups := groupSites(usedSites(table, sites.Len(), opts.Jobs), sites, opts.Program)
 	if opts.Level != None {
 		for _, g := range groups {
 			g.module.VerifyNames(func() []kallsyms.Call { return g.calls(table, sites.Len()) })
@@ -94,7 +94,7 @@ func Name(ctx context.Context, table *stacks.Table, sites Sites, opts Options) (
 	)
 	last := []func(){
 		func() { names = merge(groups, sites.Len()) },
-		func() { uses = usage(table, groups, sites.Len()) },
+		func() { uses = usage(table, groups, sites.Len(), opts.Jobs) },
 	}
 	if err := work.Each(opts.Jobs, len(last), func(i int) { last[i]() }); err != nil {
 		return model.Names{}, nil, err
@@ -103,15 +103,31 @@ func Name(ctx context.Context, table *stacks.Table, sites Sites, opts Options) (
 	return names, uses, nil
 }
 
-// groupSites finds the sites that stacks use. Groups are in the order of their
-// modules, so that nothing depends on which walker met a site first.
-func groupSites(table *stacks.Table, sites Sites, program *module.Module) []*group {
-	used := make([]bool, sites.Len())
-	for i := range table.Len() {
-		for _, id := range table.Frames(table.At(i)) {
-			used[id] = true
+// usedSites says, by id, which sites the stacks use.
+func usedSites(table *stacks.Table, sites, jobs int) []bool {
+	const most = 8 // each has marks of its own
+	parts := make([][]bool, max(1, min(jobs, most, table.Len()/stacksPerPart)))
+	size := table.Len()/len(parts) + 1
+	_ = work.Each(jobs, len(parts), func(part int) { // fails only for a file, and none is read
+		used := make([]bool, sites)
+		for i := part * size; i < min((part+1)*size, table.Len()); i++ {
+			for _, id := range table.Frames(table.At(i)) {
+				used[id] = true
+			}
+		}
+		parts[part] = used
+	})
+	for _, part := range parts[1:] {
+		for id, used := range part {
+			parts[0][id] = parts[0][id] || used
 		}
 	}
+	return parts[0]
+}
+
+// groupSites groups the sites that are used. Groups are in the order of their
+// modules, so that nothing depends on which walker met a site first.
+func groupSites(used []bool, sites Sites, program *module.Module) []*group {
 	var (
 		byModule []*group
 		sizes    []int

@@ -2,6 +2,7 @@ package symbolize
 
 import (
 	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
+	"github.com/perfunwind/perfunwind/internal/base/work"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 )
 
@@ -17,7 +18,10 @@ type Usage struct {
 	UnnamedShare  float64
 }
 
-func usage(table *stacks.Table, groups []*group, sites int) []Usage {
+// stacksPerPart does not follow the number of jobs, so that neither does the rounding of a sum.
+const stacksPerPart = 16 << 10
+
+func usage(table *stacks.Table, groups []*group, sites, jobs int) []Usage {
 	// A site's class is twice its group, plus one if it has no symbol.
 	classes := make([]uint32, sites)
 	for i, g := range groups {
@@ -28,17 +32,44 @@ func usage(table *stacks.Table, groups []*group, sites int) []Usage {
 			}
 		}
 	}
+	// With many groups the parts are larger, so that their sums take less memory than their stacks.
+	size := max(stacksPerPart, 4*len(groups))
+	parts := make([][]Usage, (table.Len()+size-1)/size)
+	_ = work.Each(jobs, len(parts), func(i int) { // fails only for a file, and none is read
+		parts[i] = make([]Usage, len(groups))
+		count(parts[i], table, classes, i*size, min((i+1)*size, table.Len()))
+	})
 	uses := make([]Usage, len(groups))
-	counted := make([]struct{ any, unnamed int }, len(groups)) // the last stack counted for a group, plus one
-	for i := range table.Len() {
+	for i, g := range groups {
+		uses[i].Module = g.module
+		for _, part := range parts {
+			uses[i].add(&part[i])
+		}
+	}
+	return uses
+}
+
+func (u *Usage) add(other *Usage) {
+	u.Samples += other.Samples
+	u.Leaves += other.Leaves
+	u.Unnamed += other.Unnamed
+	u.UnnamedLeaves += other.UnnamedLeaves
+	u.UnnamedShare += other.UnnamedShare
+}
+
+// count adds the stacks from start up to end to the uses of their groups.
+func count(uses []Usage, table *stacks.Table, classes []uint32, start, end int) {
+	counted := make([]struct{ any, unnamed int }, len(uses)) // the last stack counted for a group, plus one
+	for i := start; i < end; i++ {
 		s := table.At(i)
 		frames := table.Frames(s)
+		share := float64(s.Count) / float64(len(frames))
 		previous := uint32(1<<32 - 1)
 		for depth, id := range frames {
 			class := classes[id]
 			unnamed := class%2 == 1
 			if unnamed {
-				uses[class/2].UnnamedShare += float64(s.Count) / float64(len(frames))
+				uses[class/2].UnnamedShare += share
 			}
 			if class == previous {
 				continue
@@ -61,8 +92,4 @@ func usage(table *stacks.Table, groups []*group, sites int) []Usage {
 			}
 		}
 	}
-	for i, g := range groups {
-		uses[i].Module = g.module
-	}
-	return uses
 }
