@@ -46,11 +46,7 @@ var ignoredRecord = make([]byte, recordHeaderSize)
 
 // record returns the next record with its header, or nil at the end.
 func (in *input) record() []byte {
-	if in.file != nil && int(in.offset)-in.spanFrom >= spanSize {
-		in.memory.retire(span{file: in.file, from: in.spanFrom, to: int(in.offset)})
-		in.memory.advance(in.data, int(in.offset)-in.spanFrom)
-		in.spanFrom = int(in.offset)
-	}
+	in.retireSpan()
 	if len(in.data) < recordHeaderSize && !in.fill(recordHeaderSize) {
 		if len(in.data) > 0 {
 			in.problem = problemCut
@@ -73,22 +69,38 @@ func (in *input) record() []byte {
 		in.problem = problemCut
 		return nil
 	}
-	in.prefetchAfter(size)
-	record := in.data[:size:size]
+	prefetchAfter(in.data, size)
+	record := in.data[:size]
 	in.consume(size)
 	return record
 }
 
-// prefetchAfter guesses where the headers after a record are, and fetches them. Each is
-// in a page that nothing has touched, and samples with a stack copy are mostly of one size.
-func (in *input) prefetchAfter(size int) {
+// retireSpan follows the queueing of all that was consumed.
+func (in *input) retireSpan() {
+	if to := int(in.offset) / spanSize * spanSize; in.file != nil && to > in.spanFrom {
+		in.memory.retire(span{file: in.file, from: in.spanFrom, to: to})
+		in.spanFrom = to
+	}
+}
+
+// prefetchAfter fetches where the headers after data's first record are likely to be.
+func prefetchAfter(data []byte, size int) {
 	const (
-		short   = 1 << 10 // the CPU follows such records by itself
-		fields  = 128
-		guesses = 4
+		short    = 1 << 10
+		distance = 4 << 10
+		guesses  = 4
+		fields   = 56
 	)
-	for at := 2 * size; size > short && at < (2+guesses)*size && at+fields <= len(in.data); at += size {
-		prefetch.Once(in.data[at : at+fields])
+	if size <= short {
+		if len(data) >= distance+size {
+			prefetch.Once(data[distance : distance+size])
+		}
+		return
+	}
+	// Each is in a page of its own, and samples with a stack copy are mostly of one size.
+	for at := 2 * size; at < (2+guesses)*size && at+fields <= len(data); at += size {
+		prefetch.Value(&data[at])
+		prefetch.Value(&data[at+fields-1])
 	}
 }
 

@@ -2,7 +2,6 @@ package perfdata
 
 import (
 	"sync"
-	"sync/atomic"
 
 	"github.com/perfunwind/perfunwind/internal/base/mmap"
 )
@@ -31,8 +30,6 @@ type memory struct {
 	spent    []span // returned since the last checkpoint
 	reuse    bool   // the caller takes checkpoints
 
-	frontier atomic.Pointer[frontier]
-
 	mu    sync.Mutex
 	free  [][]byte
 	owned []*mmap.File
@@ -53,7 +50,7 @@ func (m *memory) retire(s span) {
 
 // settle moves on the spans of which no record is still in q.
 func (m *memory) settle(q *queue) {
-	for len(m.waiting) > 0 && (q.count == 0 || q.earliest() > m.waiting[0].latest) {
+	for len(m.waiting) > 0 && !q.hasReady(m.waiting[0].latest) && !q.hasFresh(m.waiting[0].latest) {
 		s := m.waiting[0]
 		m.waiting[0], m.waiting = span{}, m.waiting[1:]
 		if m.resident -= s.resident; s.file == nil {
@@ -79,7 +76,6 @@ func (m *memory) release(spans []span) {
 
 // forget gives back all buffers.
 func (m *memory) forget() {
-	m.frontier.Store(nil)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, scratch := range m.owned {

@@ -67,6 +67,7 @@ func start(open func(*Reader) error) (*Reader, error) {
 		return nil, err
 	}
 	r.markConvertible()
+	r.startSurveys()
 	return r, nil
 }
 
@@ -112,9 +113,8 @@ func (r *Reader) parseMapped(view *mmap.File) (fileLayout, error) {
 
 func (r *Reader) addMapped(view *mmap.File, layout fileLayout) *stream {
 	s := &stream{r: r, layout: layout, outer: input{
-		data: view.Data[layout.start:layout.end], offset: int64(layout.start), file: view, memory: &r.memory,
+		data: view.Data[layout.start:layout.end], offset: int64(layout.start), file: view, spanFrom: layout.start, memory: &r.memory,
 	}}
-	r.memory.advance(s.outer.data, 0)
 	r.streams = append(r.streams, s)
 	r.total += int64(layout.end - layout.start)
 	return s

@@ -2,100 +2,134 @@ package perfdata
 
 import (
 	"container/heap"
-
-	"github.com/perfunwind/perfunwind/internal/base/prefetch"
+	"encoding/binary"
+	"math"
 )
 
-// A queue puts records in time order, and keeps file order among equal times.
-//
-// perf writes one CPU's buffer after another, so the records come as a few
-// long runs that are each in order. The queue merges these.
-type queue struct {
-	runs  runHeap
-	last  *run // the run that the next record may extend
-	spare []*run
-	count int
-	made  uint64
-}
-
+// A run is records that lie side by side and are in time order. perf writes one CPU's
+// buffer after another, so runs are long, and a record that waits takes no memory of ours.
 type run struct {
-	records []queued
-	next    int
+	data        []byte // with the capacity of all that follows in its file or buffer
+	first, last uint64 // times
+	count       int
+}
+
+// extend appends another run, and reports false if the two are not one.
+func (r *run) extend(next run) bool {
+	n := len(r.data)
+	if next.first < r.last || cap(r.data)-n < len(next.data) || &r.data[:n+1][n] != &next.data[0] {
+		return false
+	}
+	r.data = r.data[:n+len(next.data)]
+	r.last = next.last
+	r.count += next.count
+	return true
+}
+
+// A queue merges runs into time order, and keeps file order among equal times.
+type queue struct {
+	merging runHeap
 	serial  uint64
+	// fresh has the runs that were added since the last admit. Reading early thus changes no order.
+	fresh         []run
+	earliestFresh uint64
+	count         int // of records in both
 }
 
-type queued struct {
-	time   uint64
-	record Record
+func (q *queue) add(r run) {
+	q.count += r.count
+	n := len(q.fresh)
+	if n > 0 && q.fresh[n-1].extend(r) {
+		return
+	}
+	if n == 0 || r.first < q.earliestFresh {
+		q.earliestFresh = r.first
+	}
+	q.fresh = append(q.fresh, r)
 }
 
-// runLength keeps a run's memory small enough to reuse.
-const runLength = 1024
-
-// add makes room for a record that is to come out at the given time.
-func (q *queue) add(time uint64) *Record {
-	q.count++
-	if r := q.last; r != nil && len(r.records) < runLength && r.records[len(r.records)-1].time <= time {
-		r.records = append(r.records, queued{time: time})
-		return &r.records[len(r.records)-1].record
+// admit lets the fresh runs take part in the merge.
+func (q *queue) admit() {
+	for _, r := range q.fresh {
+		q.serial++
+		heap.Push(&q.merging, &mergingRun{r, q.serial})
 	}
-	var r *run
-	if n := len(q.spare); n > 0 {
-		r, q.spare = q.spare[n-1], q.spare[:n-1]
-	} else {
-		// Growing a run leaves garbage, and one that follows a full one is likely to fill too.
-		if r = new(run); q.last != nil && len(q.last.records) == runLength {
-			r.records = make([]queued, 0, runLength)
-		}
-	}
-	q.made++
-	*r = run{records: append(r.records[:0], queued{time: time}), serial: q.made}
-	q.last = r
-	heap.Push(&q.runs, r)
-	return &r.records[0].record
+	clear(q.fresh)
+	q.fresh = q.fresh[:0]
 }
 
-// earliest returns the time of the first record, of which there must be one.
-func (q *queue) earliest() uint64 { return q.runs[0].time() }
+// hasReady reports whether an admitted record is no later than limit.
+func (q *queue) hasReady(limit uint64) bool { return len(q.merging) > 0 && q.merging[0].first <= limit }
 
-// pop removes the first record. It is valid until the next add.
-func (q *queue) pop() *Record {
-	r := q.runs[0]
-	record := &r.records[r.next].record
-	// Samples are left to workers, but others are decoded by the one who reads, and have long left the CPU's cache.
-	if ahead := r.next + 4; ahead < len(r.records) && r.records[ahead].record.Type != RecordSample {
-		prefetch.Once(r.records[ahead].record.Body)
-	}
-	r.next++
+// hasFresh reports whether a fresh record is no later than limit.
+func (q *queue) hasFresh(limit uint64) bool { return len(q.fresh) > 0 && q.earliestFresh <= limit }
+
+// pop removes the first admitted record, and returns it with its header.
+func (q *queue) pop(h *Header) []byte {
+	r := q.merging[0]
+	// Sizes were checked once, but a mapped file can be written to.
+	size := min(max(recordSize(r.data), recordHeaderSize), len(r.data))
+	record := r.data[:size:size]
+	prefetchAfter(r.data, size)
+	r.data = r.data[size:]
+	r.count--
 	q.count--
-	switch h := q.runs; {
-	case r.next == len(r.records):
-		heap.Pop(&q.runs)
-		q.spare = append(q.spare, r)
-		if q.last == r {
-			q.last = nil
-		}
-	case len(h) > 1 && h.Less(1, 0), len(h) > 2 && h.Less(2, 0):
-		heap.Fix(&q.runs, 0)
+	if r.count == 0 || len(r.data) < recordHeaderSize {
+		q.count -= r.count
+		heap.Pop(&q.merging)
+		return record
+	}
+	next := r.data[:min(max(recordSize(r.data), recordHeaderSize), len(r.data))]
+	kind, body := recordType(next), next[recordHeaderSize:]
+	r.first = min(h.orderOf(h.eventOf(kind, body), kind, body), r.last)
+	if m := q.merging; len(m) > 1 && m.Less(1, 0) || len(m) > 2 && m.Less(2, 0) {
+		heap.Fix(&q.merging, 0)
 	}
 	return record
 }
 
-func (r *run) time() uint64 { return r.records[r.next].time }
+func recordType(record []byte) RecordType { return RecordType(binary.LittleEndian.Uint16(record)) }
+func recordMisc(record []byte) uint16     { return binary.LittleEndian.Uint16(record[4:]) }
+func recordSize(record []byte) int        { return int(binary.LittleEndian.Uint16(record[6:])) }
 
-type runHeap []*run
+// orderOf returns the time at which a record is to come out.
+func (h *Header) orderOf(e *Event, kind RecordType, body []byte) uint64 {
+	if h.Events[0].trailer.time < 0 { // where only samples have times, file order is all there is
+		return 0
+	}
+	if kind == RecordSample {
+		return timeAt(body, e.sample.time)
+	}
+	return timeAt(body[max(len(body)-e.trailer.size, 0):], e.trailer.time)
+}
+
+func timeAt(fields []byte, at int) uint64 {
+	if time := fieldAt(fields, at, 0); time != math.MaxUint64 {
+		return time
+	}
+	return 0
+}
+
+type mergingRun struct {
+	run
+	serial uint64
+}
+
+type runHeap []*mergingRun
 
 func (h runHeap) Len() int      { return len(h) }
 func (h runHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *runHeap) Push(r any)   { *h = append(*h, r.(*run)) }
+func (h *runHeap) Push(r any)   { *h = append(*h, r.(*mergingRun)) }
 
 func (h runHeap) Less(i, j int) bool {
-	a, b := h[i].time(), h[j].time()
-	return a < b || a == b && h[i].serial < h[j].serial
+	a, b := h[i], h[j]
+	return a.first < b.first || a.first == b.first && a.serial < b.serial
 }
 
 func (h *runHeap) Pop() any {
-	r := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
+	last := len(*h) - 1
+	r := (*h)[last]
+	(*h)[last] = nil
+	*h = (*h)[:last]
 	return r
 }

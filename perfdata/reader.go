@@ -9,6 +9,7 @@ package perfdata
 import (
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"github.com/perfunwind/perfunwind/internal/base/mmap"
 )
@@ -30,8 +31,11 @@ type Reader struct {
 	cleanup   []func()
 	memory    memory
 	queue     queue
-	limit     uint64 // records up to this time can no longer be overtaken
-	forced    uint64 // records up to this time went out because too much was waiting
+	record    Record
+	survey    atomic.Pointer[survey] // of the stream that is being read
+	limit     uint64                 // records up to this time can no longer be overtaken
+	admitted  uint64                 // the limit when the queue last admitted runs
+	forced    uint64                 // records up to this time went out because too much was waiting
 	overtaken int64
 	hasRounds bool
 	started   bool // a sample has been read, and the header is final but for build ids
@@ -45,18 +49,40 @@ type Reader struct {
 // Next returns the next record, or nil at the end: see Err and Damage then.
 // The Record is valid until the next call. Its Body lasts longer: see Checkpoint.
 func (r *Reader) Next() *Record {
-	for r.queue.count == 0 || r.queue.earliest() > r.limit {
-		if len(r.streams) == 0 {
+	for !r.queue.hasReady(r.admitted) {
+		switch {
+		case r.canAdmit():
+			r.queue.admit()
+			r.admitted = r.limit
+		case len(r.streams) == 0:
 			return nil
+		default:
+			r.memory.settle(&r.queue)
+			r.scan()
+			if m := &r.memory; len(m.waiting) > 0 && r.isFull() {
+				r.forced = max(r.forced, m.waiting[0].latest)
+				r.limit = max(r.limit, r.forced)
+			}
 		}
-		r.memory.settle(&r.queue)
-		r.scan()
 	}
-	return r.queue.pop()
+	r.decode(&r.record, r.queue.pop(&r.Header))
+	return &r.record
 }
 
-// scan reads on in the stream that holds the others back.
-func (r *Reader) scan() {
+// canAdmit reports whether what has been scanned may let more records out.
+func (r *Reader) canAdmit() bool { return r.limit > r.admitted || r.queue.hasFresh(r.limit) }
+
+// Refill reads about n bytes more, but not past the end of perf's next round, and changes
+// nothing in what Next returns. Next alone reads a whole round at a time. A caller who
+// refills what it took spreads that out, so that other goroutines always have records to work on.
+func (r *Reader) Refill(n int) {
+	for n > 0 && len(r.streams) > 0 && !r.canAdmit() && !r.isFull() {
+		n -= r.scan()
+	}
+}
+
+// scan reads on in the stream that holds the others back, and returns how many bytes of records that gave.
+func (r *Reader) scan() int {
 	slowest := 0
 	for i, s := range r.streams {
 		if s.safe < r.streams[slowest].safe {
@@ -65,7 +91,9 @@ func (r *Reader) scan() {
 	}
 	s := r.streams[slowest]
 	before := s.outer.offset
-	if !s.scan() {
+	r.survey.Store(s.survey)
+	size, more := s.scan()
+	if !more {
 		r.streams = append(r.streams[:slowest], r.streams[slowest+1:]...)
 	}
 	r.done += s.outer.offset - before
@@ -73,10 +101,8 @@ func (r *Reader) scan() {
 	for _, s := range r.streams {
 		safe = min(safe, s.safe)
 	}
-	if m := &r.memory; len(m.waiting) > 0 && r.isFull() {
-		r.forced = max(r.forced, m.waiting[0].latest)
-	}
-	r.limit = max(r.limit, safe, r.forced)
+	r.limit = max(r.limit, safe)
+	return size
 }
 
 func (r *Reader) isFull() bool {
@@ -117,6 +143,7 @@ func (r *Reader) Damage() []Damage { return r.damage }
 
 // Close releases the recording's files. No record may be used afterwards.
 func (r *Reader) Close() {
+	r.survey.Store(nil)
 	r.memory.forget()
 	for _, f := range r.files {
 		f.Close()

@@ -21,6 +21,9 @@ type stream struct {
 	inner   *input
 	payload []byte
 
+	survey    *survey // nil unless outer is mapped
+	takesRuns bool    // from the survey
+
 	// perf promises that nothing after a round's end is earlier than the latest
 	// record of the round before.
 	latest, lastRound, safe uint64
@@ -30,26 +33,47 @@ type stream struct {
 	changes map[change]bool
 }
 
-// scan queues a few records and reports whether there may be more.
-func (s *stream) scan() bool {
+// scan queues a few records, and returns their size and whether there may be more.
+func (s *stream) scan() (size int, more bool) {
 	const batch = 64
-	safe := s.safe
+	r, safe := s.r, s.safe
 	for range batch {
 		in := &s.outer
 		if s.inner != nil {
 			in = s.inner
+		} else if n := s.takeRun(); n > 0 {
+			return size + n, true
 		}
 		record := in.record()
-		if record == nil || s.r.err != nil {
+		if record == nil || r.err != nil {
 			s.finish()
-			return false
+			return size, false
 		}
 		s.accept(in, record)
-		if s.safe != safe { // a live stream may have nothing more for a long time
+		size += len(record)
+		// Records go out at once, since a live stream may have nothing more for a long time.
+		if s.safe != safe || r.queue.hasFresh(r.limit) || r.queue.count >= maxWaitingRecords {
 			break
 		}
 	}
-	return true
+	return size, true
+}
+
+// takeRun queues the run that the survey found here and returns its size, or else 0.
+// It leaves any in the middle of which scan would stop, so the order never depends on the survey.
+func (s *stream) takeRun() int {
+	if s.survey == nil {
+		return 0
+	}
+	r := s.r
+	found, ok := s.survey.runAt(s.outer.offset)
+	if !ok || !s.takesRuns || found.first <= r.limit || r.queue.count+found.count >= maxWaitingRecords {
+		return 0
+	}
+	s.outer.retireSpan()
+	s.outer.consume(len(found.data))
+	s.add(found)
+	return len(found.data)
 }
 
 // Read hands the compressed payloads to the decoder. The decoder asks only when all
@@ -67,19 +91,26 @@ func (s *stream) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (s *stream) accept(in *input, record []byte) {
-	kind, misc := RecordType(binary.LittleEndian.Uint16(record)), binary.LittleEndian.Uint16(record[4:])
-	body := record[recordHeaderSize:]
+// isQueued reports whether Next returns the records of a type.
+func isQueued(kind RecordType) bool {
 	switch kind {
 	case RecordSample, RecordMmap, RecordMmap2, RecordComm, RecordFork, RecordExit, RecordLost, RecordLostSamples,
 		RecordSwitch, RecordSwitchCPUWide, RecordKsymbol, RecordCgroup, RecordDeferredChain:
-		in.lent = true
-		s.enqueue(kind, misc, body)
-		if s.roundBytes += len(record); s.roundSize > 0 && s.roundBytes >= s.roundSize {
-			s.endRound()
-		}
-	default:
-		s.obey(in, kind, misc, body)
+		return true
+	}
+	return false
+}
+
+func (s *stream) accept(in *input, record []byte) {
+	if kind := recordType(record); !isQueued(kind) {
+		s.obey(in, kind, recordMisc(record), record[recordHeaderSize:len(record):len(record)])
+		return
+	}
+	in.lent = true
+	s.enqueue(record)
+	s.roundBytes += len(record)
+	if s.roundSize > 0 && s.roundBytes >= s.roundSize {
+		s.endRound()
 	}
 }
 
@@ -87,40 +118,49 @@ func (s *stream) endRound() {
 	s.safe, s.lastRound, s.roundBytes = max(s.safe, s.lastRound), s.latest, 0
 }
 
-func (s *stream) enqueue(kind RecordType, misc uint16, body []byte) {
+func (s *stream) enqueue(record []byte) {
 	r := s.r
 	if len(r.Events) == 0 {
 		r.err = errors.New("the recording has records but describes no event")
 		return
 	}
-	e := r.eventOf(kind, body)
+	kind, body := recordType(record), record[recordHeaderSize:]
 	r.started = r.started || kind == RecordSample
+	order := r.orderOf(r.eventOf(kind, body), kind, body)
+	if order < r.forced && order != 0 && kind != RecordSample {
+		r.overtaken++
+	}
+	if s.changes == nil || !s.isOutdated(record) {
+		s.add(run{record, order, order, 1})
+	}
+}
+
+func (s *stream) add(records run) {
+	r := s.r
+	s.latest = max(s.latest, records.last)
+	r.memory.latest = max(r.memory.latest, records.last)
+	r.queue.add(records)
+}
+
+// decode fills in a Record from its bytes.
+func (h *Header) decode(r *Record, record []byte) {
+	kind, body := recordType(record), record[recordHeaderSize:]
+	e := h.eventOf(kind, body)
 	layout, fields := &e.sample, body
 	if kind != RecordSample {
 		layout = &e.trailer
 		at := max(len(body)-layout.size, 0)
 		body, fields = body[:at], body[at:]
 	}
-	time, task := fieldAt(fields, layout.time, 0), fieldAt(fields, layout.tid, math.MaxUint64)
-	if time == math.MaxUint64 {
-		time = 0
-	}
-	// Where only samples have times, file order is all there is.
-	order := time
-	if r.Events[0].trailer.time < 0 {
-		order = 0
-	}
-	if order < r.forced && order != 0 && kind != RecordSample {
-		r.overtaken++
-	}
-	if s.changes != nil && s.isOutdated(&Record{Type: kind, misc: misc, Time: time, Body: body}) {
-		return
-	}
-	s.latest, r.memory.latest = max(s.latest, order), max(r.memory.latest, order)
-	*r.queue.add(order) = Record{
-		Type: kind, misc: misc, CPU: int32(fieldAt(fields, layout.cpu, math.MaxUint64)), PID: int32(task), TID: int32(task >> 32),
-		Time: time, Event: e, Body: body,
-	}
+	task := fieldAt(fields, layout.tid, math.MaxUint64)
+	r.Type = kind
+	r.misc = recordMisc(record)
+	r.CPU = int32(fieldAt(fields, layout.cpu, math.MaxUint64))
+	r.PID = int32(task)
+	r.TID = int32(task >> 32)
+	r.Time = timeAt(fields, layout.time)
+	r.Event = e
+	r.Body = body
 }
 
 // eventOf finds a record's event. All events keep their id at the same distance
@@ -203,6 +243,7 @@ func (s *stream) decompress(payload []byte) {
 	if s.inner != nil {
 		return
 	}
+	s.survey = nil
 	decoder, err := newZstd(s, 1, maxRecordWindow)
 	if err != nil {
 		s.r.err = err

@@ -107,7 +107,9 @@ func changesIn(view *mmap.File, tail int) map[change]bool {
 }
 
 // isOutdated reports whether a record of perf's list tells of a change that has a record of its own.
-func (s *stream) isOutdated(record *Record) bool {
-	c, ok := changeOf(record)
+func (s *stream) isOutdated(raw []byte) bool {
+	var record Record
+	s.r.decode(&record, raw)
+	c, ok := changeOf(&record)
 	return ok && record.Time == 0 && s.changes[c]
 }

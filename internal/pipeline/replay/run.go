@@ -70,6 +70,8 @@ func (r *run[T]) work(ctx context.Context, walk func([]Item, *T)) {
 			}
 			walk(b.items, &b.out)
 			r.handIn(b)
+			for r.source.Reader.ReadAhead() { // so that the next turn at reading is short
+			}
 		}
 	}
 }

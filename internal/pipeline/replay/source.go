@@ -81,7 +81,8 @@ const (
 
 // read appends the next batch to items, and reports whether more may follow.
 func (s *Source) read(items []Item) ([]Item, bool) {
-	for size := 0; len(items) < batchItems && size < batchBytes && !s.Reader.CheckpointDue(); {
+	size := 0
+	for len(items) < batchItems && size < batchBytes && !s.Reader.CheckpointDue() {
 		r := s.Reader.Next()
 		if r == nil {
 			return s.releaseAll(items), false
@@ -112,6 +113,7 @@ func (s *Source) read(items []Item) ([]Item, bool) {
 			}
 		}
 	}
+	s.Reader.Refill(size)
 	return items, true
 }
 
@@ -153,8 +155,14 @@ func (s *Source) noteTask(r *perfdata.Record) {
 
 func (s *Source) add(items []Item, r *perfdata.Record, pid, tid int32, waited uint64) []Item {
 	thread, addresses := s.Tracker.Thread(pid, tid)
-	items = append(items, Item{Input: walk.Input{Record: *r, Space: addresses, Kernel: s.Tracker.Kernel()}, Thread: thread, Waited: waited})
-	if s.Keep != nil && !s.Keep(&items[len(items)-1]) {
+	items = append(items, Item{})
+	it := &items[len(items)-1] // filled in place, which spares two copies
+	it.Record = *r
+	it.Space = addresses
+	it.Kernel = s.Tracker.Kernel()
+	it.Thread = thread
+	it.Waited = waited
+	if s.Keep != nil && !s.Keep(it) {
 		return items[:len(items)-1]
 	}
 	return items
