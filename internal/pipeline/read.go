@@ -52,6 +52,7 @@ type reading struct {
 	source   replay.Source
 	selector selector
 	depths   depth.Depths
+	lookUp   func([]Sample)
 	wanted   []bool // by event index: the filter takes its weights
 }
 
@@ -60,7 +61,10 @@ func (r *reading) open(wants Wants) error {
 	if err := in.open(s.ctx, s.config.Stdin); err != nil {
 		return err
 	}
-	r.selector = selector{filter: s.config.Filter, source: &r.source, awaitsStart: s.config.Filter.NeedsStart(), inBinary: map[int32]bool{}}
+	r.selector = selector{
+		filter: s.config.Filter, active: s.config.Filter.Active(), source: &r.source,
+		awaitsStart: s.config.Filter.NeedsStart(), inBinary: map[int32]bool{},
+	}
 	if f := s.config.Filter; f.NeedsSpan() {
 		whole, err := in.wholeSpan(s.ctx)
 		if err != nil {
@@ -71,6 +75,7 @@ func (r *reading) open(wants Wants) error {
 	}
 	r.header = Header{Header: &in.reader.Header, Name: in.name(), Kinds: eventKinds(in.reader.Events, in.command.events)}
 	r.chooseEvents(wants)
+	r.lookUp = wants.LookUp
 	r.source = replay.Source{
 		Reader: in.reader, Tracker: r.newTracker(), Counters: r.newCounters(),
 		Keep: r.selector.keep, Switches: r.header.Switches,

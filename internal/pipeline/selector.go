@@ -15,6 +15,7 @@ import (
 // A selector applies the filter to a recording's items before they are walked, and notes what it took.
 type selector struct {
 	filter *filter.Filter
+	active bool // the filter
 	source *replay.Source
 	walked []bool // by event index
 	whole  Span   // what percentages of time are taken of, if there are any
@@ -31,9 +32,9 @@ type selector struct {
 func (s *selector) keep(it *replay.Item) bool {
 	record, f := &it.Record, s.filter
 	if !it.IsSample() {
-		return !f.Active() || s.passesSwitch(it)
+		return !s.active || s.passesSwitch(it)
 	}
-	if f.Active() && !s.passes(it) {
+	if s.active && !s.passes(it) {
 		return false
 	}
 	switch {

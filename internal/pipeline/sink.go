@@ -25,6 +25,8 @@ type Wants struct {
 	Switches bool
 	// Groups asks for the samples of any event that reads its group's counters, for the weights of the others.
 	Groups bool
+	// LookUp, if set, is called by the workers on each batch, before Add gets it. It may set Sample.Known.
+	LookUp func([]Sample)
 }
 
 // An Observer studies each sample just after its walk, in parallel with the observers of other
@@ -65,6 +67,7 @@ type Sample struct {
 	Weights []Weight // of the events that the filter takes: as a rule one, its own
 	Stack   []uint32 // site ids, the innermost first
 	Hash    uint64   // stacks.Hash of Stack
+	Known   uint32   // the id that the sink has for the stack, plus one, or 0
 	// OnlyForWait marks a sample outside the filter's time, whose wait may reach into that.
 	OnlyForWait bool
 

@@ -31,13 +31,14 @@ type worker[Note any] struct {
 	walker  *walk.Walker
 	observe Observer[Note] // or nil
 	filter  *filter.Filter
-	wanted  []bool // by event index
+	wanted  []bool         // by event index
+	lookUp  func([]Sample) // or nil
 }
 
 func newWorker[Note any](r *reading, observe Observer[Note]) *worker[Note] {
 	config := &r.session.config
 	walker := walk.New(r.session.Sites, r.header.Arch(), walk.Options{Scan: config.Scan, NoKernel: config.NoKernel})
-	return &worker[Note]{walker: walker, observe: observe, filter: config.Filter, wanted: r.wanted}
+	return &worker[Note]{walker: walker, observe: observe, filter: config.Filter, wanted: r.wanted, lookUp: r.lookUp}
 }
 
 func (w *worker[Note]) walk(items []replay.Item, b *batch[Note]) {
@@ -63,6 +64,9 @@ func (w *worker[Note]) walk(items []replay.Item, b *batch[Note]) {
 		from := len(b.weights)
 		b.weights = w.appendWeights(b.weights, it, decoded.Period)
 		s.Weights = b.weights[from:]
+	}
+	if w.lookUp != nil {
+		w.lookUp(b.samples)
 	}
 }
 

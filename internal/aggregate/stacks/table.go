@@ -4,6 +4,8 @@ package stacks
 
 import (
 	"slices"
+	"sync/atomic"
+	"unsafe"
 
 	"github.com/perfunwind/perfunwind/frame"
 )
@@ -26,16 +28,17 @@ type Stack struct {
 
 // A Table is a set of stacks in the order in which they were first added. The zero value is empty.
 type Table struct {
-	stacks  [][]Stack  // in chunks, so that growing copies nothing
-	frames  [][]uint32 // likewise
-	slots   []slot
-	len     int
-	touched uint32 // keeps the compiler from dropping the reads of Prefetch
+	Snapshot
+	used int // of the last chunk of frames
 }
 
-type slot struct {
-	hash  uint32
-	index uint32 // plus one
+// A Snapshot is the stacks that a table had at one time. While stacks are only added
+// to the table and counted, any goroutine may look for them in it.
+type Snapshot struct {
+	stacks []*[1 << stackBits]Stack // in chunks, so that growing copies nothing
+	frames [][]uint32               // likewise
+	slots  []uint64                 // a stack's short hash above its id plus one, or 0
+	len    int
 }
 
 const (
@@ -66,47 +69,14 @@ func (k Key) Hash(frames uint64) uint32 {
 	return uint32(mix(mix(frames^packed)) >> 32)
 }
 
-// PrefetchGroup is how many stacks to pass to Prefetch at a time.
-const PrefetchGroup = 32
-
-// Prefetch reads what adding some stacks will read, given their Key.Hash.
-// An Add waits for memory three times in a row; here the waits of a group overlap.
-func (t *Table) Prefetch(hashes []uint32) {
-	if t.len == 0 {
-		return
-	}
-	var (
-		indexes [PrefetchGroup]uint32
-		places  [PrefetchGroup]uint32
-		n       int
-	)
-	for _, hash := range hashes {
-		s := t.slots[hash&uint32(len(t.slots)-1)]
-		indexes[n] = s.index
-		if s.hash == hash && s.index != 0 {
-			n++
-		}
-	}
-	for i, index := range indexes[:n] {
-		places[i] = t.At(int(index - 1)).at
-	}
-	for _, at := range places[:n] {
-		const perLine = 16
-		frames := t.frames[at>>frameBits][at&(1<<frameBits-1):]
-		for i := 0; i < min(len(frames), 2*perLine+1); i += perLine {
-			t.touched += frames[i]
-		}
-	}
-}
-
 // Len returns the number of distinct stacks.
-func (t *Table) Len() int { return t.len }
+func (t *Snapshot) Len() int { return t.len }
 
 // At returns the stack with an id.
-func (t *Table) At(i int) *Stack { return &t.stacks[i>>stackBits][i&(1<<stackBits-1)] }
+func (t *Snapshot) At(i int) *Stack { return &t.stacks[i>>stackBits][i&(1<<stackBits-1)] }
 
 // Frames returns a stack's frames, which belong to the table.
-func (t *Table) Frames(s *Stack) []uint32 {
+func (t *Snapshot) Frames(s *Stack) []uint32 {
 	return t.frames[s.at>>frameBits][s.at&(1<<frameBits-1):][:s.length]
 }
 
@@ -127,57 +97,88 @@ func (t *Table) Add(key Key, frames []uint32, hash uint64) *Stack {
 
 // ID is like Add, but returns the stack's id: its index, which it keeps even if it is cut or extended.
 func (t *Table) ID(key Key, frames []uint32, hash uint64) int {
-	if t.len >= len(t.slots)/4*3 {
+	if t.len >= len(t.slots)/2 {
 		t.grow()
 	}
 	short := key.Hash(hash)
+	id, free := t.find(key, frames, short)
+	if id < 0 {
+		id = t.len
+		t.append(key, frames)
+		atomic.StoreUint64(free, uint64(short)<<32|uint64(t.len))
+	}
+	return id
+}
+
+// find returns a stack's id, or else -1 and the slot that it would take.
+func (t *Snapshot) find(key Key, frames []uint32, short uint32) (int, *uint64) {
 	for i := short; ; i++ {
-		s := &t.slots[i&uint32(len(t.slots)-1)]
-		if s.index == 0 {
-			*s = slot{short, uint32(t.len + 1)}
-			t.append(key, frames)
-			return t.len - 1
+		id, slot := t.candidate(short, &i)
+		if id < 0 {
+			return id, slot
 		}
-		if s.hash == short {
-			if known := t.At(int(s.index - 1)); known.Key == key && slices.Equal(t.Frames(known), frames) {
-				return int(s.index - 1)
-			}
+		if known := t.At(id); known.Key == key && text(t.Frames(known)) == text(frames) {
+			return id, nil
 		}
 	}
 }
 
+// candidate moves *i on to the next slot that has a short hash, and returns its id, or -1 at an empty one.
+func (t *Snapshot) candidate(short uint32, i *uint32) (int, *uint64) {
+	for ; ; *i++ {
+		slot := t.slot(*i)
+		s := atomic.LoadUint64(slot)
+		if id := int(uint32(s)) - 1; s == 0 || uint32(s>>32) == short && id < t.len {
+			return id, slot
+		}
+	}
+}
+
+func (t *Snapshot) slot(i uint32) *uint64 { return &t.slots[i&uint32(len(t.slots)-1)] }
+
+// text is frames as a string, which Go compares many bytes at a time.
+func text(frames []uint32) string {
+	return unsafe.String((*byte)(unsafe.Pointer(unsafe.SliceData(frames))), 4*len(frames))
+}
+
 // store copies frames into the table, and returns their place.
 func (t *Table) store(frames []uint32) uint32 {
-	if n := len(t.frames); n == 0 || len(t.frames[n-1])+len(frames) >= 1<<frameBits {
+	if n := len(t.frames); n == 0 || t.used+len(frames) >= 1<<frameBits {
 		if n == 1<<(32-frameBits) {
 			panic("the distinct stacks have more than 2^32 frames")
 		}
-		t.frames = append(t.frames, make([]uint32, 0, max(1<<frameBits, len(frames))))
+		t.frames = append(t.frames, make([]uint32, max(1<<frameBits, len(frames))))
+		t.used = 0
 	}
 	last := len(t.frames) - 1
-	at := uint32(last<<frameBits | len(t.frames[last]))
-	t.frames[last] = append(t.frames[last], frames...)
+	at := uint32(last<<frameBits | t.used)
+	t.used += copy(t.frames[last][t.used:], frames)
 	return at
 }
 
 func (t *Table) append(key Key, frames []uint32) {
 	if t.len>>stackBits == len(t.stacks) {
-		t.stacks = append(t.stacks, make([]Stack, 1<<stackBits))
+		t.stacks = append(t.stacks, new([1 << stackBits]Stack))
 	}
 	*t.At(t.len) = Stack{Key: key, at: t.store(frames), length: uint32(len(frames))}
 	t.len++
 }
 
 func (t *Table) grow() {
-	old := t.slots
-	t.slots = make([]slot, max(2*len(old), 1024))
-	clear(t.slots) // a fresh page that is read before it is written faults twice
-	for _, s := range old {
-		for i := s.hash; s.index != 0; i++ {
-			if free := &t.slots[i&uint32(len(t.slots)-1)]; free.index == 0 {
-				*free = s
-				break
-			}
+	// No snapshot has these yet, so plain stores will do, and their cache misses overlap.
+	slots := make([]uint64, max(2*len(t.slots), 1024))
+	clear(slots) // a fresh page that is read before it is written faults twice
+	mask := uint64(len(slots) - 1)
+	for i := range t.slots {
+		s := atomic.LoadUint64(&t.slots[i])
+		if s == 0 {
+			continue
 		}
+		at := s >> 32
+		for slots[at&mask] != 0 {
+			at++
+		}
+		slots[at&mask] = s
 	}
+	t.slots = slots
 }

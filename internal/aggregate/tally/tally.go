@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/perfunwind/perfunwind/internal/aggregate/offcpu"
 	"github.com/perfunwind/perfunwind/internal/aggregate/stacks"
 	"github.com/perfunwind/perfunwind/internal/aggregate/stitch"
 	"github.com/perfunwind/perfunwind/internal/aggregate/timeline"
+	"github.com/perfunwind/perfunwind/internal/base/prefetch"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/pipeline"
 	"github.com/perfunwind/perfunwind/internal/pipeline/filter"
@@ -30,7 +32,8 @@ type Tally struct {
 	filter   *filter.Filter
 	stitcher *stitch.Stitcher // if set, Stacks has its drafts for the stacks that ran out, until Stitch
 	series   seriesList
-	programs map[*module.Module]int64 // samples
+	programs map[*module.Module]int64        // samples
+	known    atomic.Pointer[stacks.Snapshot] // of Stacks, for the workers
 
 	// The rest is about the recording being read.
 	byEvent []uint16      // the series, by event index
@@ -56,7 +59,9 @@ func New(f *filter.Filter, stitcher *stitch.Stitcher) *Tally {
 }
 
 // Wants asks for all that has a weight.
-func (t *Tally) Wants() pipeline.Wants { return pipeline.Wants{Switches: true, Groups: true} }
+func (t *Tally) Wants() pipeline.Wants {
+	return pipeline.Wants{Switches: true, Groups: true, LookUp: t.lookUp}
+}
 
 // Begin gives a recording's events their series.
 func (t *Tally) Begin(h pipeline.Header) error {
@@ -91,8 +96,8 @@ func (t *Tally) NewObserver() pipeline.Observer[StackPointers] {
 func (t *Tally) Add(samples []pipeline.Sample, notes []StackPointers) {
 	t.countPrograms(samples)
 	for i := range samples {
-		if i%stacks.PrefetchGroup == 0 {
-			t.prefetch(samples[i:min(i+stacks.PrefetchGroup, len(samples))])
+		if ahead := i + prefetchAhead; ahead < len(samples) {
+			t.prefetch(&samples[ahead])
 		}
 		s := &samples[i]
 		t.number = s.Number
@@ -104,13 +109,19 @@ func (t *Tally) Add(samples []pipeline.Sample, notes []StackPointers) {
 		frames, hash := s.Stack, s.Hash
 		if t.stitcher != nil {
 			frames, hash = t.stitcher.Add(key, frames, hash, &notes[i])
+			if !slices.Equal(frames, s.Stack) {
+				s.Known = 0
+			}
 		}
 		if t.waits != nil && s.Event.IsSwitch() {
 			t.waits.Leaving(s.Thread.TID, offcpu.Stack{Key: key, Frames: frames, Sites: s.Stack})
 		}
 		for _, weight := range s.Weights {
 			key.Series = t.byEvent[weight.Event]
-			id := t.id(key, frames, hash)
+			id := int(s.Known) - 1
+			if id < 0 || weight.Event != s.Event.Index {
+				id = t.id(key, frames, hash)
+			}
 			stack := t.Stacks.At(id)
 			stack.Count++
 			stack.Weight += int64(weight.Amount)
@@ -119,10 +130,13 @@ func (t *Tally) Add(samples []pipeline.Sample, notes []StackPointers) {
 			}
 		}
 	}
+	known := t.Stacks.Snapshot
+	t.known.Store(&known)
 }
 
 // End follows a recording's last samples.
 func (t *Tally) End(r pipeline.Recording) {
+	t.known.Store(nil)
 	counted := Recording{Recording: r}
 	if t.waits != nil {
 		t.number = r.Samples
@@ -153,12 +167,33 @@ func (t *Tally) id(key stacks.Key, frames []uint32, hash uint64) int {
 	return id
 }
 
-func (t *Tally) prefetch(samples []pipeline.Sample) {
-	var hashes [stacks.PrefetchGroup]uint32
-	for i := range samples {
-		hashes[i] = t.key(&samples[i]).Hash(samples[i].Hash)
+// lookUp finds the stacks that earlier samples had. That is most of the work of counting, and needs no order.
+func (t *Tally) lookUp(samples []pipeline.Sample) {
+	known := t.known.Load()
+	if known == nil {
+		return
 	}
-	t.Stacks.Prefetch(hashes[:len(samples)])
+	var hashes [stacks.PrefetchGroup]uint32
+	for group := range slices.Chunk(samples, len(hashes)) {
+		for i := range group {
+			hashes[i] = t.key(&group[i]).Hash(group[i].Hash)
+		}
+		known.Prefetch(hashes[:len(group)])
+		for i := range group {
+			s := &group[i]
+			s.Known = uint32(known.Find(t.key(s), s.Stack, s.Hash) + 1)
+		}
+	}
+}
+
+const prefetchAhead = 12 // samples
+
+func (t *Tally) prefetch(s *pipeline.Sample) {
+	if s.Known > 0 {
+		prefetch.Value(t.Stacks.At(int(s.Known) - 1))
+	} else {
+		t.Stacks.PrefetchSlot(t.key(s).Hash(s.Hash))
+	}
 }
 
 // countPrograms takes the samples in runs from one address space, which spares most of them the maps.
