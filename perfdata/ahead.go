@@ -2,6 +2,7 @@ package perfdata
 
 import (
 	"encoding/binary"
+	"runtime"
 	"slices"
 	"sync/atomic"
 )
@@ -12,8 +13,8 @@ import (
 // its very start, so a wrong guess costs time and nothing else.
 
 const (
-	blockSize   = 1 << 20 // divides spanSize
-	blocksAhead = 16
+	blockSize   = 2 << 20 // divides spanSize
+	blocksAhead = 8
 )
 
 // A survey finds the runs in the blocks of a mapped file.
@@ -57,6 +58,7 @@ func (s *survey) step() bool {
 
 func (s *survey) runsIn(from int) []run {
 	end := from + min(blockSize, len(s.data)-from)
+	touch(s.data[from:end])
 	at := max(from+s.start%8, s.start)
 	for at < end && !s.startsRecords(at) {
 		at += 8
@@ -78,6 +80,16 @@ func (s *survey) runsIn(from int) []run {
 		}
 	}
 	return runs
+}
+
+// touch has the pages of data mapped, without which prefetching does nothing.
+func touch(data []byte) {
+	const faultAround = 64 << 10 // what Linux maps at one touch
+	var sum byte
+	for at := 0; at < len(data); at += faultAround {
+		sum += data[at]
+	}
+	runtime.KeepAlive(sum)
 }
 
 // recordAt returns what looks like a record of perf's, or nil.

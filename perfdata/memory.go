@@ -50,7 +50,7 @@ func (m *memory) retire(s span) {
 
 // settle moves on the spans of which no record is still in q.
 func (m *memory) settle(q *queue) {
-	for len(m.waiting) > 0 && !q.hasReady(m.waiting[0].latest) && !q.hasFresh(m.waiting[0].latest) {
+	for len(m.waiting) > 0 && !q.has(m.waiting[0].latest) {
 		s := m.waiting[0]
 		m.waiting[0], m.waiting = span{}, m.waiting[1:]
 		if m.resident -= s.resident; s.file == nil {

@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 // A run is records that lie side by side and are in time order. perf writes one CPU's
@@ -26,45 +27,74 @@ func (r *run) extend(next run) bool {
 	return true
 }
 
+// A stage is the runs that were read until more records could go out, and up to which time they then may.
+type stage struct {
+	runs     []run
+	earliest uint64
+	limit    uint64
+}
+
+// has reports whether a record is no later than a time.
+func (s *stage) has(time uint64) bool { return len(s.runs) > 0 && s.earliest <= time }
+
 // A queue merges runs into time order, and keeps file order among equal times.
+// A stage joins the merge only when the one before is used up, so reading early changes no order.
 type queue struct {
+	open    stage   // being read
+	closed  []stage // oldest first
 	merging runHeap
+	limit   uint64 // of the stage that joined last
 	serial  uint64
-	// fresh has the runs that were added since the last admit. Reading early thus changes no order.
-	fresh         []run
-	earliestFresh uint64
-	count         int // of records in both
+	count   int // of all records
 }
 
 func (q *queue) add(r run) {
 	q.count += r.count
-	n := len(q.fresh)
-	if n > 0 && q.fresh[n-1].extend(r) {
+	s := &q.open
+	n := len(s.runs)
+	if n > 0 && s.runs[n-1].extend(r) {
 		return
 	}
-	if n == 0 || r.first < q.earliestFresh {
-		q.earliestFresh = r.first
+	if n == 0 || r.first < s.earliest {
+		s.earliest = r.first
 	}
-	q.fresh = append(q.fresh, r)
+	s.runs = append(s.runs, r)
 }
 
-// admit lets the fresh runs take part in the merge.
-func (q *queue) admit() {
-	for _, r := range q.fresh {
-		q.serial++
-		heap.Push(&q.merging, &mergingRun{r, q.serial})
+// allow lets the records up to a time go out, which closes the stage if that is news.
+func (q *queue) allow(limit uint64) {
+	if limit > q.open.limit || q.open.has(q.open.limit) {
+		q.open.limit = max(q.open.limit, limit)
+		q.closed = append(q.closed, q.open)
+		q.open = stage{limit: q.open.limit}
 	}
-	clear(q.fresh)
-	q.fresh = q.fresh[:0]
 }
 
-// hasReady reports whether an admitted record is no later than limit.
-func (q *queue) hasReady(limit uint64) bool { return len(q.merging) > 0 && q.merging[0].first <= limit }
+// ready reports whether a record may go out.
+func (q *queue) ready() bool {
+	for !q.merges(q.limit) {
+		if len(q.closed) == 0 {
+			return false
+		}
+		for _, r := range q.closed[0].runs {
+			q.serial++
+			heap.Push(&q.merging, &mergingRun{r, q.serial})
+		}
+		q.limit = q.closed[0].limit
+		q.closed[0] = stage{}
+		q.closed = q.closed[1:]
+	}
+	return true
+}
 
-// hasFresh reports whether a fresh record is no later than limit.
-func (q *queue) hasFresh(limit uint64) bool { return len(q.fresh) > 0 && q.earliestFresh <= limit }
+func (q *queue) merges(time uint64) bool { return len(q.merging) > 0 && q.merging[0].first <= time }
 
-// pop removes the first admitted record, and returns it with its header.
+// has reports whether any record is no later than a time.
+func (q *queue) has(time uint64) bool {
+	return q.merges(time) || q.open.has(time) || slices.ContainsFunc(q.closed, func(s stage) bool { return s.has(time) })
+}
+
+// pop removes the first record, which must be ready, and returns it with its header.
 func (q *queue) pop(h *Header) []byte {
 	r := q.merging[0]
 	// Sizes were checked once, but a mapped file can be written to.

@@ -33,8 +33,6 @@ type Reader struct {
 	queue     queue
 	record    Record
 	survey    atomic.Pointer[survey] // of the stream that is being read
-	limit     uint64                 // records up to this time can no longer be overtaken
-	admitted  uint64                 // the limit when the queue last admitted runs
 	forced    uint64                 // records up to this time went out because too much was waiting
 	overtaken int64
 	hasRounds bool
@@ -49,34 +47,26 @@ type Reader struct {
 // Next returns the next record, or nil at the end: see Err and Damage then.
 // The Record is valid until the next call. Its Body lasts longer: see Checkpoint.
 func (r *Reader) Next() *Record {
-	for !r.queue.hasReady(r.admitted) {
-		switch {
-		case r.canAdmit():
-			r.queue.admit()
-			r.admitted = r.limit
-		case len(r.streams) == 0:
+	for !r.queue.ready() {
+		if len(r.streams) == 0 {
 			return nil
-		default:
-			r.memory.settle(&r.queue)
-			r.scan()
-			if m := &r.memory; len(m.waiting) > 0 && r.isFull() {
-				r.forced = max(r.forced, m.waiting[0].latest)
-				r.limit = max(r.limit, r.forced)
-			}
+		}
+		r.memory.settle(&r.queue)
+		r.scan()
+		if m := &r.memory; len(m.waiting) > 0 && r.isFull() {
+			r.forced = max(r.forced, m.waiting[0].latest)
+			r.queue.allow(r.forced)
 		}
 	}
 	r.decode(&r.record, r.queue.pop(&r.Header))
 	return &r.record
 }
 
-// canAdmit reports whether what has been scanned may let more records out.
-func (r *Reader) canAdmit() bool { return r.limit > r.admitted || r.queue.hasFresh(r.limit) }
-
-// Refill reads about n bytes more, but not past the end of perf's next round, and changes
-// nothing in what Next returns. Next alone reads a whole round at a time. A caller who
-// refills what it took spreads that out, so that other goroutines always have records to work on.
+// Refill reads about n more bytes of records, and keeps them for Next, which alone would read
+// a whole round of perf's at a time. A caller who refills what it took spreads that
+// out, so that other goroutines always have records to work on.
 func (r *Reader) Refill(n int) {
-	for n > 0 && len(r.streams) > 0 && !r.canAdmit() && !r.isFull() {
+	for n > 0 && len(r.streams) > 0 && !r.isFull() {
 		n -= r.scan()
 	}
 }
@@ -101,7 +91,7 @@ func (r *Reader) scan() int {
 	for _, s := range r.streams {
 		safe = min(safe, s.safe)
 	}
-	r.limit = max(r.limit, safe)
+	r.queue.allow(safe)
 	return size
 }
 

@@ -52,7 +52,7 @@ func (s *stream) scan() (size int, more bool) {
 		s.accept(in, record)
 		size += len(record)
 		// Records go out at once, since a live stream may have nothing more for a long time.
-		if s.safe != safe || r.queue.hasFresh(r.limit) || r.queue.count >= maxWaitingRecords {
+		if s.safe != safe || r.queue.open.has(r.queue.open.limit) || r.queue.count >= maxWaitingRecords {
 			break
 		}
 	}
@@ -67,7 +67,7 @@ func (s *stream) takeRun() int {
 	}
 	r := s.r
 	found, ok := s.survey.runAt(s.outer.offset)
-	if !ok || !s.takesRuns || found.first <= r.limit || r.queue.count+found.count >= maxWaitingRecords {
+	if !ok || !s.takesRuns || found.first <= r.queue.open.limit || r.queue.count+found.count >= maxWaitingRecords {
 		return 0
 	}
 	s.outer.retireSpan()

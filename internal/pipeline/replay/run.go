@@ -22,7 +22,8 @@ type batch[T any] struct {
 type run[T any] struct {
 	source  *Source
 	collect func([]Item, *T)
-	free    chan *batch[T] // its size bounds how far workers run ahead of a slow one
+	room    chan struct{} // bounds the batches in use, and so how far workers run ahead of a slow one
+	free    sync.Pool     // of batches, which it tends to keep in one CPU's cache
 
 	reading sync.Mutex
 	read    int // batches so far
@@ -40,10 +41,8 @@ type run[T any] struct {
 func Run[T any](ctx context.Context, source *Source, jobs int, newWorker func() func([]Item, *T), collect func([]Item, *T)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	r := &run[T]{source: source, collect: collect, free: make(chan *batch[T], jobs+2), done: map[int]*batch[T]{}}
-	for range cap(r.free) {
-		r.free <- new(batch[T])
-	}
+	r := &run[T]{source: source, collect: collect, room: make(chan struct{}, jobs+2), done: map[int]*batch[T]{}}
+	r.free.New = func() any { return new(batch[T]) }
 	if slices.ContainsFunc(source.Reader.Events, (*perfdata.Event).IsOffCPU) {
 		source.owners = owners{}
 	}
@@ -63,9 +62,10 @@ func (r *run[T]) work(ctx context.Context, walk func([]Item, *T)) {
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-		case b := <-r.free:
+		case r.room <- struct{}{}:
+			b := r.free.Get().(*batch[T])
 			if !r.fill(b) {
-				r.free <- b
+				<-r.room
 				return
 			}
 			walk(b.items, &b.out)
@@ -131,7 +131,8 @@ func (r *run[T]) handIn(b *batch[T]) {
 		r.handing.Unlock()
 
 		b.release() // a system call, which need not hold up the next batch
-		r.free <- b
+		r.free.Put(b)
+		<-r.room
 		r.handing.Lock()
 	}
 	r.handing.Unlock()
