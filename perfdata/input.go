@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	chunkSize = 1 << 20 // of a stream's buffers; a record is at most 64 KiB
+	chunkSize = 2 << 20 // of a stream's buffers, which is one huge page; a record is at most 64 KiB
 	spanSize  = 4 << 20 // of a mapped file's pages that are released together
 )
 
@@ -20,6 +20,7 @@ type input struct {
 	data   []byte // not yet consumed
 	offset int64  // of data[0]
 	memory *memory
+	latest uint64 // of the records in the span that is being read
 
 	file     *mmap.File // if mapped
 	spanFrom int
@@ -78,9 +79,15 @@ func (in *input) record() []byte {
 // retireSpan follows the queueing of all that was consumed.
 func (in *input) retireSpan() {
 	if to := int(in.offset) / spanSize * spanSize; in.file != nil && to > in.spanFrom {
-		in.memory.retire(span{file: in.file, from: in.spanFrom, to: to})
+		in.retire(span{file: in.file, from: in.spanFrom, to: to})
 		in.spanFrom = to
 	}
+}
+
+func (in *input) retire(s span) {
+	s.latest = in.latest
+	in.latest = 0
+	in.memory.retire(s)
 }
 
 // prefetchAfter fetches where the headers after data's first record are likely to be.
@@ -130,7 +137,7 @@ func (in *input) fill(n int) bool {
 	if cap(in.data) < n {
 		// A buffer that held only what was skipped, such as a hardware trace, is used again at once.
 		if in.lent {
-			in.memory.retire(span{chunk: in.chunk})
+			in.retire(span{chunk: in.chunk})
 		}
 		if in.lent || in.chunk == nil {
 			chunk, err := in.memory.newChunk()

@@ -1,34 +1,43 @@
 package perfdata
 
 import (
+	"slices"
+	"sort"
 	"sync"
 
 	"github.com/perfunwind/perfunwind/internal/base/mmap"
 )
 
-// maxResident is how much of a mapped file may stay resident while its
-// records wait for their turn. Pages past that are dropped and mapped again
-// when they are needed.
-const maxResident = 96 << 20
+const (
+	// maxResident is how much of a mapped file may stay resident while its records wait
+	// for their turn. Pages past that are dropped, and mapped again as room comes free.
+	maxResident = 80 << 20
+	// maxRefill is how much may be waiting for Refill to ask for more memory.
+	maxRefill = 64 << 20
+)
 
 // A span is a stream's buffer or a range of a mapped file, whose records have all been queued.
 type span struct {
 	chunk    []byte
 	file     *mmap.File
 	from, to int
-	resident int    // bytes of the file that were left mapped
+	dropped  bool   // its pages are not resident
 	latest   uint64 // none of its records is later
 }
+
+func (s *span) size() int { return len(s.chunk) + s.to - s.from }
 
 // memory follows spans from being read, through waiting for their records to
 // be returned, to being given back.
 type memory struct {
-	latest   uint64 // the greatest time seen
-	waiting  []span // oldest first
-	resident int    // of all spans in waiting
-	chunks   int    // buffers in waiting
+	waiting  []span // by their latest times
+	size     int    // of all that are waiting
+	resident int    // of the files' spans among them
+	chunks   int    // buffers among them
 	spent    []span // returned since the last checkpoint
 	reuse    bool   // the caller takes checkpoints
+
+	wanted chan []byte // dropped pages for ReadAhead to map
 
 	mu    sync.Mutex
 	free  [][]byte
@@ -36,30 +45,64 @@ type memory struct {
 }
 
 func (m *memory) retire(s span) {
-	switch s.latest = m.latest; {
+	switch {
 	case s.file == nil:
 		m.chunks++
 	case m.resident >= maxResident:
 		s.file.Release(s.from, s.to)
+		s.dropped = true
 	default:
-		s.resident = s.to - s.from
-		m.resident += s.resident
+		m.resident += s.size()
 	}
-	m.waiting = append(m.waiting, s)
+	m.size += s.size()
+	at := sort.Search(len(m.waiting), func(i int) bool { return m.waiting[i].latest > s.latest })
+	m.waiting = slices.Insert(m.waiting, at, s)
 }
 
 // settle moves on the spans of which no record is still in q.
 func (m *memory) settle(q *queue) {
+	resident := m.resident
 	for len(m.waiting) > 0 && !q.has(m.waiting[0].latest) {
 		s := m.waiting[0]
-		m.waiting[0], m.waiting = span{}, m.waiting[1:]
-		if m.resident -= s.resident; s.file == nil {
+		m.waiting[0] = span{}
+		m.waiting = m.waiting[1:]
+		m.size -= s.size()
+		if s.file == nil {
 			m.chunks--
+		} else if !s.dropped {
+			m.resident -= s.size()
 		}
 		if m.reuse {
 			m.spent = append(m.spent, s)
 		}
 	}
+	if m.reuse && m.resident < resident {
+		m.restore()
+	}
+}
+
+// restore asks for the dropped spans that will be needed first, as far as there is room.
+func (m *memory) restore() {
+	for i := 0; i < len(m.waiting) && m.resident < maxResident; i++ {
+		s := &m.waiting[i]
+		if !s.dropped {
+			continue
+		}
+		select {
+		case m.wanted <- s.file.Data[s.from:s.to]:
+			s.dropped = false
+			m.resident += s.size()
+		default:
+			return
+		}
+	}
+}
+
+// hasRoom reports whether more can be read early without much more memory.
+func (m *memory) hasRoom() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.size < maxRefill || len(m.free) > 0
 }
 
 func (m *memory) release(spans []span) {

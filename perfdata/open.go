@@ -48,7 +48,9 @@ func NewReader(source io.Reader) (*Reader, error) {
 }
 
 func newReader() *Reader {
-	return &Reader{Header: Header{BuildIDs: map[string][][]byte{}, byID: map[uint64]*Event{}}}
+	r := &Reader{Header: Header{BuildIDs: map[string][][]byte{}, byID: map[uint64]*Event{}}}
+	r.memory.wanted = make(chan []byte, 4)
+	return r
 }
 
 func start(open func(*Reader) error) (*Reader, error) {

@@ -17,9 +17,9 @@ import (
 // What may wait for its turn. Past that, the oldest records go out without waiting longer.
 const (
 	maxWaitingRecords = 4 << 20
-	maxWaitingChunks  = 512
+	maxWaitingChunks  = 256
 	// Once perf has marked the end of a round, what waits is two fillings of its own buffers.
-	maxRoundChunks = 4096
+	maxRoundChunks = 2048
 )
 
 // A Reader returns the records of one recording in time order.
@@ -34,6 +34,7 @@ type Reader struct {
 	record    Record
 	survey    atomic.Pointer[survey] // of the stream that is being read
 	forced    uint64                 // records up to this time went out because too much was waiting
+	owed      int                    // bytes that Refill has yet to read, or if negative, has read too many
 	overtaken int64
 	hasRounds bool
 	started   bool // a sample has been read, and the header is final but for build ids
@@ -66,8 +67,9 @@ func (r *Reader) Next() *Record {
 // a whole round of perf's at a time. A caller who refills what it took spreads that
 // out, so that other goroutines always have records to work on.
 func (r *Reader) Refill(n int) {
-	for n > 0 && len(r.streams) > 0 && !r.isFull() {
-		n -= r.scan()
+	r.owed = min(r.owed, 0) + n
+	for r.owed > 0 && len(r.streams) > 0 && r.memory.hasRoom() && !r.isFull() {
+		r.owed -= r.scan()
 	}
 }
 
@@ -134,6 +136,7 @@ func (r *Reader) Damage() []Damage { return r.damage }
 // Close releases the recording's files. No record may be used afterwards.
 func (r *Reader) Close() {
 	r.survey.Store(nil)
+	r.memory.wanted = nil
 	r.memory.forget()
 	for _, f := range r.files {
 		f.Close()

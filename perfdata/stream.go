@@ -72,7 +72,7 @@ func (s *stream) takeRun() int {
 	}
 	s.outer.retireSpan()
 	s.outer.consume(len(found.data))
-	s.add(found)
+	s.add(&s.outer, found)
 	return len(found.data)
 }
 
@@ -107,7 +107,7 @@ func (s *stream) accept(in *input, record []byte) {
 		return
 	}
 	in.lent = true
-	s.enqueue(record)
+	s.enqueue(in, record)
 	s.roundBytes += len(record)
 	if s.roundSize > 0 && s.roundBytes >= s.roundSize {
 		s.endRound()
@@ -118,7 +118,7 @@ func (s *stream) endRound() {
 	s.safe, s.lastRound, s.roundBytes = max(s.safe, s.lastRound), s.latest, 0
 }
 
-func (s *stream) enqueue(record []byte) {
+func (s *stream) enqueue(in *input, record []byte) {
 	r := s.r
 	if len(r.Events) == 0 {
 		r.err = errors.New("the recording has records but describes no event")
@@ -131,15 +131,14 @@ func (s *stream) enqueue(record []byte) {
 		r.overtaken++
 	}
 	if s.changes == nil || !s.isOutdated(record) {
-		s.add(run{record, order, order, 1})
+		s.add(in, run{record, order, order, 1})
 	}
 }
 
-func (s *stream) add(records run) {
-	r := s.r
+func (s *stream) add(in *input, records run) {
 	s.latest = max(s.latest, records.last)
-	r.memory.latest = max(r.memory.latest, records.last)
-	r.queue.add(records)
+	in.latest = max(in.latest, records.last)
+	s.r.queue.add(records)
 }
 
 // decode fills in a Record from its bytes.

@@ -52,5 +52,6 @@ func (f *File) Release(from, to int) {
 func Scratch(size int) (*File, error) {
 	f := new(File)
 	err := f.adopt(unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON))
+	preferHugePages(f.Data)
 	return f, os.NewSyscallError("mmap", err)
 }
