@@ -25,7 +25,7 @@ type mark struct {
 func manyRounds(seed uint64, late bool) (*fakeperf.Recording, []mark) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	stale := fakeperf.New(basic)
-	stale.Sample(fakeperf.At{Time: 1 << 40}, 0, 1)
+	stale.Sample(fakeperf.At{Time: 1 << 30}, 0, 1)
 	r := fakeperf.New(basic)
 	r.Mmap(fakeperf.At{}, 0, 1, 0, "/first")
 	var marks []mark
@@ -39,7 +39,7 @@ func manyRounds(seed uint64, late bool) (*fakeperf.Recording, []mark) {
 					m.time = 1 + random.Uint64N(time)
 				}
 				marks = append(marks, m)
-				r.Sample(fakeperf.At{Time: m.time, TID: m.place}, 0, 1, bytes.Repeat(stale.Records, random.IntN(2)*random.IntN(150)))
+				r.Sample(fakeperf.At{Time: int(m.time), TID: int(m.place)}, 0, 1, bytes.Repeat(stale.Records, random.IntN(2)*random.IntN(150)))
 			}
 		}
 		r.Round()
