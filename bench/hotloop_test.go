@@ -4,6 +4,7 @@ package main
 
 import (
 	"flag"
+	"math"
 	"path/filepath"
 	"testing"
 	"time"
@@ -109,9 +110,13 @@ func BenchmarkHotLoop(b *testing.B) {
 	r := load(b, path, search)
 	measure := func(b *testing.B, pass func() int) (perPass int) {
 		b.ReportAllocs()
+		fastest := time.Duration(math.MaxInt64) // which a busy machine disturbs least
 		for b.Loop() {
+			start := time.Now()
 			perPass = pass()
+			fastest = min(fastest, time.Since(start))
 		}
+		b.ReportMetric(float64(fastest)/float64(perPass), "best-ns/frame")
 		b.ReportMetric(float64(b.Elapsed()/time.Nanosecond)/float64(b.N*perPass), "ns/frame")
 		b.ReportMetric(float64(perPass)/float64(len(r.inputs)), "frames/sample")
 		b.ReportMetric(float64(len(r.inputs)), "samples")

@@ -55,6 +55,43 @@ func randomWalk(random *rand.Rand, word int) (frame.Core, *frame.Stack) {
 	return frame.Core{PC: runCode + 1, SP: base, FP: value(), AltFP: value()}, stack
 }
 
+// Each stack is the one before with a few words changed, and now and then the same addresses have other rules.
+func TestFollowAgreesWithStep(t *testing.T) {
+	random, trail, foreseen := rand.New(rand.NewPCG(5, 6)), NewTrail(1), 0
+	trail.Tracing = true
+	trail.Cores = make([]frame.Core, 8)
+	for range 2000 {
+		abi := (frame.AMD64 + frame.Arch(random.IntN(4))).ABI()
+		cache := randomRules(random, abi)
+		trail.Space++
+		start, stack := randomWalk(random, abi.WordSize)
+		for i := range 6 {
+			if _, other := randomWalk(random, abi.WordSize); i%2 == 0 {
+				copy(stack.Data, other.Data[:min(len(other.Data), 4*abi.WordSize)])
+			}
+			region := []Region{runRegion, {}}[i%2] // with none, only the trail can lead on
+			got, want, pastMark := start, start, 0
+			trail.PastMark = 0
+			for j, id := range cache.Follow(&trail, make([]uint32, 0, 8), &got, stack, &region, runMask, 1) {
+				e := cache.Get(Key{1, want.PC - 1 - runCode})
+				if e == nil || e.ID != id || trail.Cores[j] != want || e.Rule.Step(&want, stack) != frame.Continue {
+					t.Fatalf("%s: Follow stepped from site %d at %+v, and Step does not from %+v", abi.Name, id, trail.Cores[j], want)
+				}
+				if e.Rule.Marks != 0 {
+					pastMark = j + 1
+				}
+				foreseen += i % 2
+			}
+			if got != want || trail.PastMark != pastMark {
+				t.Fatalf("%s: Follow ends at %+v with mark %d, and Step at %+v with %d", abi.Name, got, trail.PastMark, want, pastMark)
+			}
+		}
+	}
+	if foreseen < 1000 {
+		t.Errorf("only %d steps were taken on the trail", foreseen)
+	}
+}
+
 // Run may stop anywhere, but each step that it takes must be the one that Step takes.
 func TestRunAgreesWithStep(t *testing.T) {
 	random, steps := rand.New(rand.NewPCG(3, 4)), 0

@@ -2,6 +2,8 @@
 package frames
 
 import (
+	"slices"
+
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/unwind/rules"
@@ -32,13 +34,8 @@ type List struct {
 	User    int  // where the user frames start
 	Tracing bool // Note is wanted
 
-	pastRoot int // the index after the last root, or 0
-	notes    []note
-}
-
-type note struct {
-	index int
-	Frame
+	pastRoot int     // the index after the last root, or 0
+	frames   []Frame // as far as the last that has a note
 }
 
 // Reset empties the list.
@@ -47,7 +44,7 @@ func (l *List) Reset(tracing bool) {
 	l.User = 0
 	l.Tracing = tracing
 	l.pastRoot = 0
-	l.notes = l.notes[:0]
+	l.frames = l.frames[:0]
 }
 
 // Push appends a frame, which may be a root.
@@ -69,6 +66,23 @@ func (l *List) PushAll(ids []uint32, pastRoot int) {
 	}
 }
 
+// Extend makes the sites ids, which has some unwound frames more. pastRoot is the index after the last root
+// among those, or 0. While tracing, cores has their registers, at the same indexes.
+func (l *List) Extend(ids []uint32, pastRoot int, cores []frame.Core) {
+	if l.Tracing {
+		from := len(l.Frames())
+		l.frames = slices.Grow(l.frames, len(ids)-from)[:len(ids)]
+		for i := from; i < len(ids); i++ {
+			f := &l.frames[i]
+			f.Site = ids[i]
+			f.Origin = Unwound
+			f.Core = cores[i]
+		}
+	}
+	l.Sites = ids
+	l.pastRoot = max(l.pastRoot, pastRoot)
+}
+
 // PastRoot returns how many frames lie beyond the last root, or -1 if there is none.
 func (l *List) PastRoot() int {
 	if !l.HasRoot() {
@@ -88,7 +102,7 @@ func (l *List) Pop() {
 // Note says how the last frame was found, and with which registers.
 func (l *List) Note(origin Origin, core frame.Core) {
 	if l.Tracing {
-		l.notes = append(l.notes, note{len(l.Sites) - 1, Frame{l.Last(), origin, core}})
+		l.Frames()[len(l.Sites)-1] = Frame{l.Last(), origin, core}
 	}
 }
 
@@ -110,14 +124,10 @@ func (l *List) Complete() bool {
 	return l.HasRoot() && len(l.Sites)-l.pastRoot <= startUpFrames
 }
 
-// AppendTo appends the frames, each with what was noted of it.
-func (l *List) AppendTo(out []Frame) []Frame {
-	first := len(out)
-	for _, id := range l.Sites {
-		out = append(out, Frame{Site: id})
+// Frames returns the frames, each with what was noted of it. They are valid until the list is reset.
+func (l *List) Frames() []Frame {
+	for _, id := range l.Sites[len(l.frames):] {
+		l.frames = append(l.frames, Frame{Site: id})
 	}
-	for _, n := range l.notes {
-		out[first+n.index] = n.Frame
-	}
-	return out
+	return l.frames
 }

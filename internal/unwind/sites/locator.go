@@ -1,6 +1,8 @@
 package sites
 
 import (
+	"slices"
+
 	"github.com/perfunwind/perfunwind/dwarfunwind"
 	"github.com/perfunwind/perfunwind/fpwalk"
 	"github.com/perfunwind/perfunwind/frame"
@@ -8,6 +10,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/pipeline/space"
 	"github.com/perfunwind/perfunwind/internal/unwind/frames"
 	"github.com/perfunwind/perfunwind/internal/unwind/place"
+	"github.com/perfunwind/perfunwind/internal/unwind/rules"
 	"github.com/perfunwind/perfunwind/internal/unwind/sample"
 )
 
@@ -20,9 +23,18 @@ type Locator struct {
 	back   uint64 // from a return address into its call
 	last   mapping
 	recent [1 << recentBits]mapping // spares most searches of the address space
+
+	trail    dwarfunwind.Trail
+	spaces   [64]numberedSpace // by process
+	numbered uint32
 }
 
 const recentBits = 9
+
+type numberedSpace struct {
+	space  *space.Space
+	number uint32
+}
 
 type mapping struct {
 	dwarfunwind.Region // whose Binary is the module's id
@@ -33,7 +45,9 @@ type mapping struct {
 func (m *mapping) holds(addr uint64) bool { return addr-m.Start < m.Size }
 
 // NewLocator returns a locator that adds to a table.
-func NewLocator(table *Table) *Locator { return &Locator{table: table} }
+func NewLocator(table *Table) *Locator {
+	return &Locator{table: table, trail: dwarfunwind.NewTrail(rules.Root)}
+}
 
 // Use has addresses be those of a sample's process, at its time.
 func (l *Locator) Use(s *sample.Sample) {
@@ -81,19 +95,38 @@ func (l *Locator) Kernel(addr uint64, kind place.Kind) uint32 {
 }
 
 // Run is the hot loop. From a frame whose PC is a return address, it steps
-// through the plain frames that follow, and appends their ids.
-func (l *Locator) Run(ids []uint32, core *frame.Core) []uint32 {
-	s, cache := l.sample, &l.table.caches[place.Return]
-	if l.last.holds(core.PC&s.Mask - l.back) {
-		ids = cache.Run(ids, core, &s.Copy, &l.last.Region, s.Mask, l.back)
+// through the plain frames that follow, and appends them.
+func (l *Locator) Run(list *frames.List, core *frame.Core) {
+	s, cache, ids := l.sample, &l.table.caches[place.Return], list.Sites
+	l.trail.Space = l.spaceNumber()
+	l.trail.PastMark = 0
+	l.trail.Tracing = list.Tracing
+	if list.Tracing {
+		l.trail.Cores = slices.Grow(l.trail.Cores[:0], cap(ids))[:cap(ids)]
 	}
 	for {
+		in := &l.last.Region
+		if !l.Lasts() {
+			in = new(dwarfunwind.Region) // the trail would remember it
+		}
+		ids = cache.Follow(&l.trail, ids, core, &s.Copy, in, s.Mask, l.back)
 		addr := core.PC&s.Mask - l.back
 		if l.last.holds(addr) || !l.enter(addr) {
-			return ids
+			break
 		}
-		ids = cache.Run(ids, core, &s.Copy, &l.last.Region, s.Mask, l.back)
 	}
+	list.Extend(ids, l.trail.PastMark, l.trail.Cores)
+}
+
+// spaceNumber returns a number that no other address space than the sample's has had.
+func (l *Locator) spaceNumber() uint32 {
+	in := l.sample.Input
+	slot := &l.spaces[uint32(in.Record.PID)%uint32(len(l.spaces))]
+	if slot.space != in.Space {
+		l.numbered++
+		*slot = numberedSpace{in.Space, l.numbered}
+	}
+	return slot.number
 }
 
 // RunChain is the hot loop of a recorded chain. From its i-th caller up to end, it appends those

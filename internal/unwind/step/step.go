@@ -88,8 +88,8 @@ func (w *walk) run() frame.End {
 		if w.kind == place.Exact {
 			e = w.Locator.User(w.core.PC, place.Exact)
 		} else {
-			if w.arrival == 0 && !w.list.Tracing {
-				w.list.Sites = w.Locator.Run(w.list.Sites, &w.core)
+			if w.arrival == 0 {
+				w.Locator.Run(w.list, &w.core)
 			}
 			e = w.Locator.Return(w.core.PC)
 		}

@@ -24,7 +24,7 @@ func TestWalk(t *testing.T) {
 			if got.End != want.end || !slices.Equal(list.Sites, ids[:want.frames]) {
 				t.Errorf("%d words: %v (%v), want %v (%v)", words, list.Sites, got.End, ids[:want.frames], want.end)
 			}
-			if f := list.AppendTo(nil); tracing && words > 0 && (f[1].Origin != frames.Unwound || f[1].Core.SP != unwindtest.StackBase+8) {
+			if f := list.Frames(); tracing && words > 0 && (f[1].Origin != frames.Unwound || f[1].Core.SP != unwindtest.StackBase+8) {
 				t.Errorf("the caller is %+v", f[1])
 			}
 		}

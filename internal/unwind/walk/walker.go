@@ -34,9 +34,9 @@ type Walker struct {
 	prefetcher prefetcher
 
 	// The buffers of what it returns.
-	samples           [decodeAhead + 1]Sample
-	list              frames.List
-	trace, chainTrace []Frame
+	samples                 [decodeAhead + 1]Sample
+	list                    *frames.List // the one in use
+	walked, traced, chained frames.List
 }
 
 // New returns a walker for a recording whose kernel has the given architecture.
@@ -65,31 +65,32 @@ func (w *Walker) Decode(in *Input) *Sample {
 	return &w.samples[0]
 }
 
-// Walk returns a sample's stack, which is valid until the next walk of any kind.
+// Walk returns a sample's stack, which is valid until the next Walk.
 func (w *Walker) Walk(s *Sample) Stack {
+	w.list = &w.walked
 	w.list.Reset(false)
 	outcome := w.walk(s)
 	return Stack{outcome, w.list.Sites}
 }
 
-// Trace is a slower Walk that keeps each frame's registers. Its result is valid until the next Trace.
+// Trace is a Walk that keeps each frame's registers. Its result is valid until the next Trace.
 func (w *Walker) Trace(s *Sample) Trace {
+	w.list = &w.traced
 	w.list.Reset(true)
 	outcome := w.walk(s)
-	w.trace = w.list.AppendTo(w.trace[:0])
-	return Trace{Outcome: outcome, Frames: w.trace}
+	return Trace{Outcome: outcome, Frames: w.list.Frames()}
 }
 
 // TraceChain is Trace by the plain frame-pointer chain, whatever the method of the sites.
 // The sample must have a copy. The result is valid until the next TraceChain.
 func (w *Walker) TraceChain(s *Sample) Trace {
+	w.list = &w.chained
 	w.list.Reset(true)
 	w.locator.Use(s)
 	w.kernelFrames(s, s.Chains(s.Mode).Kernel)
-	end, strayed := w.chains.Plain(s, &w.list)
+	end, strayed := w.chains.Plain(s, w.list)
 	outcome := w.finish(s, end, 0)
-	w.chainTrace = w.list.AppendTo(w.chainTrace[:0])
-	return Trace{outcome, w.chainTrace, strayed}
+	return Trace{outcome, w.list.Frames(), strayed}
 }
 
 // IsFramed reports whether the frame pointer at a site points at that frame's own record.
@@ -122,17 +123,17 @@ func (w *Walker) walk(s *Sample) Outcome {
 
 func (w *Walker) kernelFrames(s *Sample, addrs perfdata.Words) {
 	if !w.noKernel {
-		w.chains.Kernel(s, addrs, &w.list)
+		w.chains.Kernel(s, addrs, w.list)
 	}
 	w.list.User = len(w.list.Sites)
 }
 
 func (w *Walker) walkCopy(s *Sample) Outcome {
 	if w.table.Method == Chain {
-		end, _ := w.chains.Plain(s, &w.list)
+		end, _ := w.chains.Plain(s, w.list)
 		return w.finish(s, end, 0)
 	}
-	result := w.stepper.Walk(s, &w.list)
+	result := w.stepper.Walk(s, w.list)
 	w.prefetcher.learn(s, result, w.list.Depth())
 	if result.Guessed {
 		return w.finish(s, result.End, Scanned)
@@ -146,16 +147,16 @@ func (w *Walker) withoutCopy(s *Sample, chains *perfdata.Chains) frame.End {
 	hasLeaf := !inKernel && event.Has(perfdata.SampleIP)
 	switch {
 	case event.LBRStacks && (!inKernel || chains.User.Len() > 0):
-		return w.chains.Branches(s, chains.User, &w.list)
+		return w.chains.Branches(s, chains.User, w.list)
 	case chains.User.Len() > 0:
-		return w.explainChain(w.chains.Recorded(s, *chains, &w.list))
+		return w.explainChain(w.chains.Recorded(s, *chains, w.list))
 	case w.kernel.Arch == frame.UnknownArch && s.HasUserRegs() && event.Has(perfdata.SampleStackUser):
 		if hasLeaf {
-			w.markUnmapped(s, w.chains.Leaf(s.IP, &w.list))
+			w.markUnmapped(s, w.chains.Leaf(s.IP, w.list))
 		}
 		return frame.OtherArch
 	case hasLeaf:
-		return w.chains.Leaf(s.IP, &w.list)
+		return w.chains.Leaf(s.IP, w.list)
 	case !inKernel || chains.Deferred || chains.Kernel.Len() == 0 ||
 		!event.UserChains && (s.HasUserRegs() || !event.Has(perfdata.SampleRegsUser)):
 		return frame.NoCallGraph
