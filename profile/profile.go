@@ -154,7 +154,7 @@ func (r *Result) WriteTo(w io.Writer) (n int64, err error) {
 // WriteFolded writes a line for each stack, as flame graph tools read them: its
 // names from the root on, with ";" between, and the number that Options.Value chooses.
 func (r *Result) WriteFolded(w io.Writer) error {
-	return work.Catch(func() error { return fold.Write(w, r.profile, r.value) })
+	return work.Catch(func() error { return fold.Write(w, r.profile, r.value, r.jobs) })
 }
 
 // Profile returns what WriteTo writes, as pprof's own type. Each call makes a new one, which the caller may change.

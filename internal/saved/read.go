@@ -4,6 +4,7 @@ package saved
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -84,7 +85,8 @@ func startsProfile(start []byte) bool {
 // Write writes a profile, gzipped.
 func Write(w io.Writer, p *pprof.Profile) (int64, error) {
 	var encoded bytes.Buffer
-	if err := p.Write(&encoded); err != nil {
+	packed, _ := gzip.NewWriterLevel(&encoded, gzip.BestSpeed) // fails only for a bad level
+	if err := cmp.Or(p.WriteUncompressed(packed), packed.Close()); err != nil {
 		return 0, err
 	}
 	return encoded.WriteTo(w)

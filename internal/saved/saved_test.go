@@ -51,7 +51,7 @@ func TestGoHeap(t *testing.T) {
 		t.Errorf("%s has first %+v, want the %d bytes of hold", table.Event, first, len(held))
 	}
 	var folded strings.Builder
-	if err := fold.Write(&folded, m, fold.Weight); err != nil {
+	if err := fold.Write(&folded, m, fold.Weight, 1); err != nil {
 		t.Fatal(err)
 	}
 	if strings.Count(folded.String(), ".hold 33554432\n") != 1 {

@@ -4,6 +4,7 @@ package fold
 import (
 	"slices"
 
+	"github.com/perfunwind/perfunwind/internal/base/work"
 	"github.com/perfunwind/perfunwind/internal/output/model"
 )
 
@@ -22,23 +23,34 @@ type Stack struct {
 }
 
 // Fold merges the stacks of a profile that have the same names, once rename has been applied to each.
-func Fold(p *model.Profile, rename func(string) string) *Folded {
+func Fold(p *model.Profile, rename func(string) string, jobs int) *Folded {
 	locations := NameLocations(p, rename)
 	locations.dropKinds()
-	return &Folded{locations.Names, distinct(expand(p, locations))}
+	all := make([]Stack, p.Stacks.Len())
+	inParallel(jobs, (len(all)+stacksPerPart-1)/stacksPerPart, func(part int) {
+		first := part * stacksPerPart
+		expand(all[first:min(first+stacksPerPart, len(all))], first, p, locations)
+	})
+	all = slices.DeleteFunc(all, func(s Stack) bool { return s.Count == 0 && s.Weight == 0 })
+	return &Folded{locations.Names, distinct(all, jobs)}
 }
 
-// expand spells out each stack that counts for something.
-func expand(p *model.Profile, byLocation *Locations) []Stack {
+// stacksPerPart is the fewest that are worth a goroutine.
+const stacksPerPart = 16 << 10
+
+// inParallel is work.Each for work that reads no file, and so cannot fail.
+func inParallel(jobs, n int, f func(i int)) { _ = work.Each(jobs, n, f) }
+
+// expand fills part with the profile's stacks from first on, spelled out.
+func expand(part []Stack, first int, p *model.Profile, byLocation *Locations) {
 	const chunk = 64 << 10 // frames to allocate at a time
 	var (
-		all       = make([]Stack, 0, p.Stacks.Len())
 		locations []uint32
 		frames    []Frame
 		room      []Frame
 	)
-	for i := range p.Stacks.Len() {
-		s := p.Stacks.At(i)
+	for i := range part {
+		s := p.Stacks.At(first + i)
 		if s.Count == 0 && s.Weight == 0 {
 			continue
 		}
@@ -50,8 +62,7 @@ func expand(p *model.Profile, byLocation *Locations) []Stack {
 			room = make([]Frame, max(chunk, len(frames)))
 		}
 		n := copy(room, frames)
-		folded := Stack{Frames: room[:n:n], Count: s.Count, Weight: s.Weight, Series: s.Series}
-		all, room = append(all, folded), room[n:]
+		part[i] = Stack{Frames: room[:n:n], Count: s.Count, Weight: s.Weight, Series: s.Series}
+		room = room[n:]
 	}
-	return all
 }

@@ -32,7 +32,7 @@ func wantLines(t rapid.TB, p *model.Profile, want ...string) {
 func wantValues(t rapid.TB, p *model.Profile, value fold.Value, want ...string) {
 	t.Helper()
 	var out strings.Builder
-	if err := fold.Write(&out, p, value); err != nil {
+	if err := fold.Write(&out, p, value, 3); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(append(want, ""), strings.Split(out.String(), "\n")); diff != "" {
@@ -84,7 +84,7 @@ func TestValues(t *testing.T) {
 	wantLines(t, p, "[cpu-clock];a 3000", "[faults];a 18", "[cpu-clock];b 1000", "[faults];b 500")
 	wantValues(t, p, fold.Samples, "[cpu-clock];a 3", "[faults];a 9", "[cpu-clock];b 1", "[faults];b 1")
 
-	if err := fold.Write(io.Discard, foldtest.New(offCPU), fold.Samples); err == nil {
+	if err := fold.Write(io.Discard, foldtest.New(offCPU), fold.Samples, 1); err == nil {
 		t.Error("time off the CPU was written as samples")
 	}
 }
@@ -98,12 +98,27 @@ func TestAgreesWithAMap(t *testing.T) {
 			foldtest.Add(p, stacks.Key{}, int64(i+1), 0, names...)
 			counts[strings.Join(names, ";")] += i + 1
 		}
-		var want []string
-		for _, line := range slices.Sorted(maps.Keys(counts)) {
-			want = append(want, fmt.Sprint(line, " ", counts[line]))
-		}
-		wantLines(t, p, want...)
+		wantCounts(t, p, counts)
 	})
+}
+
+func TestEnoughStacksToFoldInParallel(t *testing.T) {
+	p, counts := foldtest.New(cpu), map[string]int{}
+	for i := range 70_001 {
+		names := []string{fmt.Sprint(i % 7), fmt.Sprint(i % 10), fmt.Sprintf("%03d", i%101)}
+		foldtest.Add(p, stacks.Key{}, int64(i%3), 0, names...)
+		counts[strings.Join(names, ";")] += i % 3
+	}
+	wantCounts(t, p, counts)
+}
+
+func wantCounts(t rapid.TB, p *model.Profile, counts map[string]int) {
+	t.Helper()
+	var want []string
+	for _, line := range slices.Sorted(maps.Keys(counts)) {
+		want = append(want, fmt.Sprint(line, " ", counts[line]))
+	}
+	wantLines(t, p, want...)
 }
 
 func TestWriteReportsFailure(t *testing.T) {
@@ -111,7 +126,7 @@ func TestWriteReportsFailure(t *testing.T) {
 	foldtest.Add(p, stacks.Key{}, 1, 1, "main")
 	r, w := io.Pipe()
 	r.Close()
-	if err := fold.Write(w, p, fold.Auto); !errors.Is(err, io.ErrClosedPipe) {
+	if err := fold.Write(w, p, fold.Auto, 1); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}
 }

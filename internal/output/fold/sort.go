@@ -28,12 +28,12 @@ func (p place) shared() int { return int(math.MaxUint32 - uint32(p.key>>32)) }
 //
 // Stacks share long prefixes, which a plain sort would read again in every
 // comparison. In this merge sort, the keys settle most without reading a stack.
-func distinct(all []Stack) []Stack {
+func distinct(all []Stack, jobs int) []Stack {
 	places := make([]place, len(all))
 	for i := range places {
 		places[i] = place{keyOf(all[i].Frames, 0), uint32(i)}
 	}
-	places = mergeSort(all, places, make([]place, len(all)/2))
+	places = mergeSort(all, places, make([]place, len(all)/2), jobs)
 	sorted := make([]Stack, len(places))
 	for i, p := range places {
 		sorted[i] = all[p.stack]
@@ -42,13 +42,22 @@ func distinct(all []Stack) []Stack {
 	return sorted
 }
 
-// mergeSort returns the start of places, which has the distinct ones in order.
-func mergeSort(all []Stack, places, spare []place) []place {
+// mergeSort returns the start of places, which has the distinct ones in order. spare must be half as long.
+func mergeSort(all []Stack, places, spare []place, jobs int) []place {
 	if len(places) < 2 {
 		return places
 	}
 	half := len(places) / 2
-	left, right := mergeSort(all, places[:half], spare), mergeSort(all, places[half:], spare)
+	if jobs < 2 || half < stacksPerPart {
+		return merge(all, places, mergeSort(all, places[:half], spare, 1), mergeSort(all, places[half:], spare, 1), spare)
+	}
+	halves, spares := [2][]place{places[:half], places[half:]}, [2][]place{spare, spare[half/2:]}
+	inParallel(2, 2, func(i int) { halves[i] = mergeSort(all, halves[i], spares[i], (jobs+i)/2) })
+	return merge(all, places, halves[0], halves[1], spare)
+}
+
+// merge joins the sorted halves of places at its start.
+func merge(all []Stack, places, left, right, spare []place) []place {
 	left = spare[:copy(spare, left)]
 	out := places[:0]
 	// The keys of both heads are relative to the last entry of out.

@@ -25,7 +25,7 @@ const (
 //
 // With several events, a line starts with "[EVENT]". A series that has no samples, as
 // time off the CPU has not, is written only if it is the only one, and then in microseconds.
-func Write(w io.Writer, p *model.Profile, value Value) error {
+func Write(w io.Writer, p *model.Profile, value Value, jobs int) error {
 	sampled := 0
 	for _, s := range p.Series {
 		if !s.Derived {
@@ -43,7 +43,7 @@ func Write(w io.Writer, p *model.Profile, value Value) error {
 		}
 	}
 
-	f := Fold(p, foldedName)
+	f := Fold(p, foldedName, jobs)
 	out := bufio.NewWriterSize(w, 256<<10)
 	var names []byte // those of a stack, each with a ";"; the next stack keeps what it shares
 	ends := []int{0} // ends[n] is the length of the first n
