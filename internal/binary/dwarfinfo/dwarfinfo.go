@@ -88,7 +88,8 @@ func (d *Data) Warm() {
 				o.unitAt(offset).load()
 			}
 		}
-		for _, s := range []section{o.abbrev, o.str, o.lineStr, o.rnglists, o.ranges, o.info, o.line} {
+		// The longest comes first. What is left to Lookup, it can then do beside the rest of that.
+		for _, s := range []section{o.info, o.abbrev, o.str, o.lineStr, o.rnglists, o.ranges, o.line} {
 			for n := uint64(0); n < s.size && !d.lookedUp.Load(); n += step {
 				if uint64(len(s.prefix(n+step))) < n {
 					break

@@ -43,8 +43,8 @@ func (b *Binary) HasSymtab() bool { return b.symtabFile() != nil }
 // Warm reads the symbols and debug information that naming will need. Go's tables need none.
 func (b *Binary) Warm() {
 	if b.Go == nil {
+		b.DWARF().Warm() // first, since no second core can help to inflate a section
 		b.symbols()
-		b.DWARF().Warm()
 	}
 }
 
