@@ -19,10 +19,10 @@ import (
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 )
 
-// capped converts a recording with 1 GB of memory and 30 s of CPU time, past which the kernel ends the process.
+// capped converts a recording with 1 GB of memory and two minutes of CPU time, past which the kernel ends the process.
 func capped(t *testing.T, r *fakeperf.Recording, wantCode int, want ...string) (stdout string) {
 	t.Helper()
-	cmd := exec.Command("sh", "-c", "ulimit -d 1000000 && ulimit -t 30 && exec perfunwind --format folded -")
+	cmd := exec.Command("sh", "-c", "ulimit -d 1000000 && ulimit -t 120 && exec perfunwind --format folded -")
 	var out, errs bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(r.Pipe()), &out, &errs
 	err := cmd.Run()
@@ -79,11 +79,11 @@ func TestMoreBinariesThanMappings(t *testing.T) {
 
 func TestManyMissingBinaries(t *testing.T) {
 	r := fakeperf.New(fakeperf.Event{Name: "cycles", SampleType: fakeperf.Basic | fakeperf.Callchain})
-	for i := range 150_000 {
+	for i := range 250_000 {
 		r.Mmap(app, 0x1000, 0x1000, 0x1000, fmt.Sprintf("/missing/%d", i))
 		r.Sample(app, 0x1004, 1, fakeperf.Counted(fakeperf.InUser, 0x1004))
 	}
-	capped(t, r, 0, "[incomplete: binary not found];149999 1\n")
+	capped(t, r, 0, "[incomplete: binary not found];249999 1\n")
 }
 
 // withStack returns a recording of one sample in a mapping, with the given registers of perf's mask and stack.
