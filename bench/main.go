@@ -27,6 +27,7 @@ type bench struct {
 	module     string // root of the source tree
 	self       string // this program, for its helpers
 	perfunwind string
+	baseline   string
 	samply     string
 	perf       string
 	python     string
@@ -64,6 +65,7 @@ func run() error {
 	var b bench
 	flag.StringVar(&b.dir, "dir", filepath.Join(os.TempDir(), "perfunwind-bench"), "`folder` that keeps the recordings")
 	flag.StringVar(&b.perfunwind, "perfunwind", "", "time this `binary` instead of building one")
+	flag.StringVar(&b.baseline, "baseline", "perfunwind", "another build's `binary`, for the tool baseline")
 	flag.StringVar(&b.samply, "samply", "samply", "samply's `binary`")
 	flag.StringVar(&b.perf, "perf", "perf", "the `binary` whose perf script is timed")
 	flag.StringVar(&b.python, "python", "python3-dbg", "a CPython `binary` with debug info")

@@ -7,7 +7,7 @@ import "slices"
 // The values of -tools.
 var (
 	ourKeys  = []string{"full", "none", "j1", "firefox", "our-script"}
-	toolKeys = slices.Concat(ourKeys, []string{"samply", "script", "script-inline", "floor"})
+	toolKeys = slices.Concat(ourKeys, []string{"baseline", "samply", "script", "script-inline", "floor"})
 )
 
 // A tool is one command to time: a row of the table.
@@ -48,7 +48,10 @@ func (b *bench) toolsFor(w workload, rec recording, output string) ([]tool, erro
 	}
 	firefox := ours("firefox", "perfunwind -o FILE.json.gz", "-o", output+".ours.json.gz") // compressed, as samply's is
 	firefox.output = output + ".ours.json.gz"
+	other := ours("baseline", "the baseline")
+	other.args[0] = b.baseline
 	tools := []tool{
+		other,
 		as(firefox, countSamply),
 		as(ours("our-script", "perfunwind --format script", "--format", "script"), countScript),
 		ours("full", "perfunwind"),

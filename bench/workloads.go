@@ -52,6 +52,14 @@ var workloads = []workload{
 		record: "-F 6000 --call-graph dwarf", command: `make -s -B -j4 -f "$PROGRAMS/build.mk"`,
 	},
 	{
+		name: "sqlite", about: "the sqlite3 shell, sorting and joining",
+		record: dwarf, command: `sh -c 'sqlite3 <"$PROGRAMS/queries.sql"'`,
+	},
+	{
+		name: "rustc", about: "rustc -O on one file",
+		record: "-F 20000 --call-graph dwarf", command: `rustc --edition 2021 -O --emit obj "$PROGRAMS/../stitch/programs/collections.rs"`,
+	},
+	{
 		name: "hotspot", about: "the JVM's compiler: C++ with huge debug info (Debian's openjdk-17-dbg)",
 		prepare: `sh "$PROGRAMS/has-jvm-debug-info.sh"`,
 		record:  dwarf, command: `sh -c 'ulimit -t 10; java -Xcomp -XX:-TieredCompilation -XX:-UsePerfData "$PROGRAMS/Idle.java"; true'`,
