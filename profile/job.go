@@ -61,7 +61,7 @@ func do[T any](ctx context.Context, opts Options, f func(*job) (T, error)) (resu
 
 func (j *job) newTally() *tally.Tally {
 	if j.stitch {
-		return tally.New(j.config.Filter, stitch.New(j.Sites))
+		return tally.New(j.config.Filter, stitch.New(j.Sites, j.config.Jobs))
 	}
 	return tally.New(j.config.Filter, nil)
 }

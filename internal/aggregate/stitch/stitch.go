@@ -2,7 +2,7 @@
 // It is a guess, which docs/stitching.md describes and measures.
 //
 //	note.go     what a worker notes of a sample
-//	stitch.go   keeps the evidence while samples are counted, and completes their table
+//	stitch.go   keeps the evidence while samples are counted
 //	align.go    lines up the stacks of threads
 //	index.go    finds the sightings of a function at a depth
 //	follow.go   takes callers from sightings
@@ -12,6 +12,7 @@
 //	relocate.go takes callers from sightings at other depths
 //	extend.go   decides how far a stack is taken
 //	graft.go    roots what is left, across a marked gap
+//	complete.go makes the table of extended stacks
 package stitch
 
 import (
@@ -26,7 +27,7 @@ const (
 	// overlap is how many of a cut stack's outer frames are compared with other samples.
 	overlap = 8
 	// Each time that so many more frames are kept, half as many samples become witnesses.
-	framesPerHalving = 1 << 19
+	framesPerHalving = 1 << 18
 	// A thread that has had so many whole stacks in a row needs few witnesses.
 	calm = 2048
 )
@@ -58,6 +59,7 @@ type thread struct {
 // A Stitcher keeps evidence while stacks are counted, and then extends those stacks.
 type Stitcher struct {
 	sites     *walk.Sites
+	jobs      int
 	sightings []sighting
 	views     []view
 	threads   []thread
@@ -67,7 +69,7 @@ type Stitcher struct {
 }
 
 // New returns a stitcher for walks over the given sites.
-func New(sites *walk.Sites) *Stitcher { return &Stitcher{sites: sites} }
+func New(sites *walk.Sites, jobs int) *Stitcher { return &Stitcher{sites: sites, jobs: jobs} }
 
 // Add takes the next sample, and returns the frames to count it under until Complete, which are valid until the next call.
 // For a stack that ran out they are a draft: the ids of its visible frames and of its view.
@@ -162,40 +164,4 @@ func (s *Stitcher) endsIn(v *view, sites []uint32, marks []Mark) bool {
 		}
 	}
 	return true
-}
-
-// Complete turns the table that was counted into one of sites, in which stacks go as far as the evidence does.
-// Stacks that have become equal merge: ids has the new id of each old one. It may be called once.
-func (s *Stitcher) Complete(counted *stacks.Table) (sites *stacks.Table, ids []int) {
-	ids = make([]int, counted.Len())
-	if s.visible.Len() == 0 {
-		for id := range ids {
-			ids[id] = id
-		}
-		return counted, ids
-	}
-	g := &grafter{extender: newExtender(s), rooted: map[uint32][]step{}}
-	sites = new(stacks.Table)
-	var frames []uint32
-	for id := range counted.Len() {
-		from := counted.At(id)
-		key := from.Key
-		frames = append(frames[:0], counted.Frames(from)...)
-		if key.End.RanOut() {
-			view, visible := frames[1], s.visible.Frames(s.visible.At(int(frames[0])))
-			var whole bool
-			frames, whole = g.appendOuter(append(frames[:0], visible...), view)
-			if len(frames) > len(visible) {
-				key.Guess |= uint8(walk.Stitched)
-			}
-			if whole {
-				key.End = frame.Root
-			}
-		}
-		ids[id] = sites.ID(key, frames, stacks.Hash(frames))
-		to := sites.At(ids[id])
-		to.Count += from.Count
-		to.Weight += from.Weight
-	}
-	return sites, ids
 }

@@ -48,7 +48,7 @@ func Measure(ctx context.Context, size int, paths ...string) (Score, error) {
 	}
 	s := pipeline.New(ctx, pipeline.Config{Filter: everything, Jobs: 1, NoKernel: true})
 	defer s.Close()
-	c := &cutter{size: size, stitcher: stitch.New(s.Sites)}
+	c := &cutter{size: size, stitcher: stitch.New(s.Sites, 1)}
 	for _, path := range paths {
 		if _, err := pipeline.Read(s, path, c); err != nil {
 			return Score{}, err
