@@ -38,14 +38,11 @@ type block struct {
 // ReadAhead prepares a little of what Next will soon read, and reports false if there is
 // nothing to do. It may be called from any goroutine, also while another is in Next.
 func (r *Reader) ReadAhead() bool {
-	select {
-	case data := <-r.memory.wanted:
-		touch(data)
+	if r.memory.doChore() {
 		return true
-	default:
-		s := r.survey.Load()
-		return s != nil && s.step()
 	}
+	s := r.survey.Load()
+	return s != nil && s.step()
 }
 
 func (s *survey) step() bool {

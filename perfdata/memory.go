@@ -11,7 +11,7 @@ import (
 const (
 	// maxResident is how much of a mapped file may stay resident while its records wait
 	// for their turn. Pages past that are dropped, and mapped again as room comes free.
-	maxResident = 80 << 20
+	maxResident = 96 << 20
 	// maxRefill is how much may be waiting for Refill to ask for more memory.
 	maxRefill = 64 << 20
 )
@@ -37,7 +37,7 @@ type memory struct {
 	spent    []span // returned since the last checkpoint
 	reuse    bool   // the caller takes checkpoints
 
-	wanted chan []byte // dropped pages for ReadAhead to map
+	chores chan func() // the dropping and mapping of pages, which ReadAhead takes off the reader
 
 	mu    sync.Mutex
 	free  [][]byte
@@ -49,7 +49,8 @@ func (m *memory) retire(s span) {
 	case s.file == nil:
 		m.chunks++
 	case m.resident >= maxResident:
-		s.file.Release(s.from, s.to)
+		file, from, to := s.file, s.from, s.to
+		m.delegate(func() { file.Release(from, to) })
 		s.dropped = true
 	default:
 		m.resident += s.size()
@@ -88,13 +89,29 @@ func (m *memory) restore() {
 		if !s.dropped {
 			continue
 		}
-		select {
-		case m.wanted <- s.file.Data[s.from:s.to]:
-			s.dropped = false
-			m.resident += s.size()
-		default:
-			return
-		}
+		data := s.file.Data[s.from:s.to]
+		m.delegate(func() { touch(data) })
+		s.dropped = false
+		m.resident += s.size()
+	}
+}
+
+// delegate leaves a chore to ReadAhead. If nobody is doing those, it does the oldest itself.
+func (m *memory) delegate(chore func()) {
+	if len(m.chores) == cap(m.chores) {
+		m.doChore()
+	}
+	m.chores <- chore
+}
+
+// doChore reports false if there is none.
+func (m *memory) doChore() bool {
+	select {
+	case chore := <-m.chores:
+		chore()
+		return true
+	default:
+		return false
 	}
 }
 

@@ -49,7 +49,7 @@ func NewReader(source io.Reader) (*Reader, error) {
 
 func newReader() *Reader {
 	r := &Reader{Header: Header{BuildIDs: map[string][][]byte{}, byID: map[uint64]*Event{}}}
-	r.memory.wanted = make(chan []byte, 4)
+	r.memory.chores = make(chan func(), 2)
 	return r
 }
 

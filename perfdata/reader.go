@@ -136,7 +136,7 @@ func (r *Reader) Damage() []Damage { return r.damage }
 // Close releases the recording's files. No record may be used afterwards.
 func (r *Reader) Close() {
 	r.survey.Store(nil)
-	r.memory.wanted = nil
+	r.memory.chores = nil
 	r.memory.forget()
 	for _, f := range r.files {
 		f.Close()

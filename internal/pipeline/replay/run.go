@@ -83,7 +83,7 @@ func (r *run[T]) fill(b *batch[T]) bool {
 		return false
 	}
 	r.ended = true // and stays so if reading faults
-	items, more := r.source.read(b.items[:0])
+	items, more := r.source.read(b.items[:0], min(max(allBatchBytes/cap(r.room), minBatchBytes), maxBatchBytes))
 	r.source.number(items)
 	b.items = items
 	b.serial = r.read

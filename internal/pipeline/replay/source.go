@@ -75,12 +75,14 @@ func (s *Source) Lost() uint64 { return max(s.lostRecords, s.lostSamples) }
 
 // Limits on a batch: enough to make handing it over cheap, and little enough to stay in the CPU's cache.
 const (
-	batchItems = 1024
-	batchBytes = 4 << 20
+	batchItems    = 1024
+	minBatchBytes = 512 << 10
+	maxBatchBytes = 4 << 20
+	allBatchBytes = 32 << 20 // of all workers' batches, whose pages are resident
 )
 
-// read appends the next batch to items, and reports whether more may follow.
-func (s *Source) read(items []Item) ([]Item, bool) {
+// read appends the next batch, of about the given size, to items, and reports whether more may follow.
+func (s *Source) read(items []Item, batchBytes int) ([]Item, bool) {
 	size := 0
 	for len(items) < batchItems && size < batchBytes && !s.Reader.CheckpointDue() {
 		r := s.Reader.Next()
