@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	chunkSize = 2 << 20 // of a stream's buffers, which is one huge page; a record is at most 64 KiB
-	spanSize  = 4 << 20 // of a mapped file's pages that are released together
+	chunkSize  = 2 << 20 // of a stream's buffers, which is one huge page; a record is at most 64 KiB
+	spanSize   = 4 << 20 // of a mapped file's pages that are released together
+	longRecord = 1 << 10 // such as a sample with a stack copy
 )
 
 // An input cuts a mapped file or a stream into records, without copying them.
@@ -90,24 +91,24 @@ func (in *input) retire(s span) {
 	in.memory.retire(s)
 }
 
-// prefetchAfter fetches where the headers after data's first record are likely to be.
+// prefetchAfter fetches where the records after data's first are likely to be.
 func prefetchAfter(data []byte, size int) {
 	const (
-		short    = 1 << 10
+		burst    = 512
 		distance = 4 << 10
-		guesses  = 4
-		fields   = 56
+		guesses  = 3
+		fields   = 56 // of a sample, up to its time and CPU
 	)
-	if size <= short {
-		if len(data) >= distance+size {
-			prefetch.Once(data[distance : distance+size])
+	switch {
+	case recordType(data) != RecordSample: // such as mappings, which come in bursts
+		prefetch.Once(data[size:min(size+burst, len(data))])
+	case size >= longRecord: // each is in a page of its own, and samples with a stack copy are mostly of one size
+		for at := 2 * size; at < (2+guesses)*size && at+fields <= len(data); at += size {
+			prefetch.Value(&data[at])
+			prefetch.Value(&data[at+fields-1])
 		}
-		return
-	}
-	// Each is in a page of its own, and samples with a stack copy are mostly of one size.
-	for at := 2 * size; at < (2+guesses)*size && at+fields <= len(data); at += size {
-		prefetch.Value(&data[at])
-		prefetch.Value(&data[at+fields-1])
+	case len(data) >= distance+size:
+		prefetch.Once(data[distance : distance+size])
 	}
 }
 

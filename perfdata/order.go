@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+
+	"github.com/perfunwind/perfunwind/internal/base/prefetch"
 )
 
 // A run is records that lie side by side and are in time order. perf writes one CPU's
@@ -110,6 +112,9 @@ func (q *queue) pop(h *Header) []byte {
 		return record
 	}
 	next := r.data[:min(max(recordSize(r.data), recordHeaderSize), len(r.data))]
+	if after := r.data[len(next):]; len(next) >= longRecord { // the next pop reads it, and it may be no sample
+		prefetch.Once(after[:min(len(after), 256)])
+	}
 	kind, body := recordType(next), next[recordHeaderSize:]
 	r.first = min(h.orderOf(h.eventOf(kind, body), kind, body), r.last)
 	if m := q.merging; len(m) > 1 && m.Less(1, 0) || len(m) > 2 && m.Less(2, 0) {
