@@ -73,15 +73,15 @@ func Name(ctx context.Context, table *stacks.Table, sites Sites, opts Options) (
 			g.module.VerifyNames(func() []kallsyms.Call { return g.calls(table, sites.Len()) })
 		}
 	}
-	largestFirst := slices.Clone(groups)
-	slices.SortStableFunc(largestFirst, func(a, b *group) int { return len(b.sites) - len(a.sites) })
+	slowestFirst := slices.Clone(groups)
+	slices.SortStableFunc(slowestFirst, func(a, b *group) int { return cmp.Compare(b.effort(), a.effort()) })
 	var started atomic.Int64
 	err := work.Each(opts.Jobs, len(groups), func(i int) {
 		if opts.Progress != nil {
 			opts.Progress(started.Add(1)-1, int64(len(groups)))
 		}
 		if ctx.Err() == nil {
-			largestFirst[i].name(opts)
+			slowestFirst[i].name(opts)
 		}
 	})
 	if err := cmp.Or(err, context.Cause(ctx)); err != nil {
@@ -101,6 +101,15 @@ func Name(ctx context.Context, table *stacks.Table, sites Sites, opts Options) (
 	}
 	addMarkers(&names, table)
 	return names, uses, nil
+}
+
+// effort guesses how long naming will take, in sites. Even for one site in libc,
+// its debug file, which is often installed, has to be inflated nearly whole.
+func (g *group) effort() int {
+	if g.module.IsLibc() {
+		return len(g.sites) + 10_000
+	}
+	return len(g.sites)
 }
 
 // usedSites says, by id, which sites the stacks use.

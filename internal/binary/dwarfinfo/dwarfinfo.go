@@ -147,8 +147,8 @@ func (d *Data) inflateFor(queries []*query, jobs int) {
 		for _, s := range []section{o.abbrev, o.str, o.lineStr} {
 			s.all()
 		}
-		// Line programs come in the order of their units, so guess half of the same share.
-		o.line.prefix(uint64(float64(last.offset) / float64(o.info.size) * float64(o.line.size) / 2))
+		// Line programs come in the order of their units, so guess the same share.
+		o.line.prefix(uint64(float64(last.offset) / float64(o.info.size) * float64(o.line.size)))
 	}))
 }
 
