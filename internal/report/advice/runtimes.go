@@ -75,9 +75,14 @@ func (r *Report) plainPython(c *Conversion) {
 		pid    int32
 		python *module.Module
 	}
-	var plain []process // in the order of the stacks
-	samples := map[process]int64{}
-	traced := map[process]bool{}
+	type run struct {
+		process
+		samples int64
+		traced  bool
+	}
+	var runs []*run // in the order of the stacks
+	byProcess := map[process]*run{}
+	last := new(run) // spares most stacks the map
 	for i := range p.Stacks.Len() {
 		stack := p.Stacks.At(i)
 		frames := p.Stacks.Frames(stack)
@@ -86,20 +91,24 @@ func (r *Report) plainPython(c *Conversion) {
 			continue
 		}
 		key := process{p.Threads[stack.Thread].PID, evaluators[frames[at]]}
-		if _, seen := samples[key]; !seen {
-			plain = append(plain, key)
+		if key != last.process {
+			if byProcess[key] == nil {
+				byProcess[key] = &run{process: key}
+				runs = append(runs, byProcess[key])
+			}
+			last = byProcess[key]
 		}
-		samples[key] += stack.Count
-		traced[key] = traced[key] || generated[frames[at+1]]
+		last.samples += stack.Count
+		last.traced = last.traced || generated[frames[at+1]]
 	}
 
 	listed := map[*module.Module]int{} // indexes into r.Frames
-	for _, key := range slices.DeleteFunc(plain, func(key process) bool { return traced[key] }) {
-		if _, seen := listed[key.python]; !seen {
-			listed[key.python] = len(r.Frames)
-			r.Frames = append(r.Frames, problem(0, pythonRemedy(key.python), "Python's own functions do not show (%s)", key.python.Path))
+	for _, plain := range slices.DeleteFunc(runs, func(r *run) bool { return r.traced }) {
+		if _, seen := listed[plain.python]; !seen {
+			listed[plain.python] = len(r.Frames)
+			r.Frames = append(r.Frames, problem(0, pythonRemedy(plain.python), "Python's own functions do not show (%s)", plain.python.Path))
 		}
-		r.Frames[listed[key.python]].Samples += samples[key]
+		r.Frames[listed[plain.python]].Samples += plain.samples
 	}
 }
 
