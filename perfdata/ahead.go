@@ -2,6 +2,7 @@ package perfdata
 
 import (
 	"encoding/binary"
+	"math"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -20,11 +21,10 @@ const (
 // A survey finds the runs in the blocks of a mapped file.
 type survey struct {
 	data   []byte // the file, up to the end of its records
-	start  int    // of its records
 	header *Header
 	window int64 // how many blocks may be ahead of the reader
 
-	reached atomic.Int64 // the block that the reader is in
+	reached atomic.Int64 // the offset of a record in the block that the reader is in
 	claimed atomic.Int64 // the first block that nobody has begun
 	done    [blocksAhead]atomic.Pointer[block]
 }
@@ -47,7 +47,7 @@ func (r *Reader) ReadAhead() bool {
 
 func (s *survey) step() bool {
 	for {
-		claimed, reached := s.claimed.Load(), s.reached.Load()
+		claimed, reached := s.claimed.Load(), s.reached.Load()/blockSize
 		index := max(claimed, reached)
 		if index >= reached+s.window || index*blockSize >= int64(len(s.data)) {
 			return false
@@ -62,12 +62,8 @@ func (s *survey) step() bool {
 func (s *survey) runsIn(from int) []run {
 	end := from + min(blockSize, len(s.data)-from)
 	touch(s.data[from:end])
-	at := max(from+s.start%8, s.start)
-	for at < end && !s.startsRecords(at) {
-		at += 8
-	}
 	var runs []run
-	for at < end {
+	for at := s.guessStart(from, end); at < end; {
 		record := s.recordAt(at)
 		if record == nil {
 			break
@@ -109,6 +105,21 @@ func (s *survey) recordAt(at int) []byte {
 	return data[:size]
 }
 
+// guessStart returns where the first record at or after from seems to be, or end.
+func (s *survey) guessStart(from, end int) int {
+	reached := int(s.reached.Load())
+	if reached >= from {
+		return reached
+	}
+	// The kernel's records are multiples of 8 bytes long, but those that perf puts before them need not be.
+	for at := from + reached%8; at < end && at-from <= math.MaxUint16; at += 8 {
+		if s.startsRecords(at) {
+			return at
+		}
+	}
+	return end
+}
+
 // startsRecords reports whether a few records in a row seem to start at an offset.
 func (s *survey) startsRecords(at int) bool {
 	const enough = 4
@@ -125,8 +136,8 @@ func (s *survey) startsRecords(at int) bool {
 // runAt returns the run that starts at the reader's offset, if one was found.
 func (s *survey) runAt(offset int64) (run, bool) {
 	index := offset / blockSize
-	if s.reached.Load() != index {
-		s.reached.Store(index)
+	if s.reached.Load()/blockSize != index {
+		s.reached.Store(offset)
 	}
 	b := s.done[index%blocksAhead].Load()
 	for b == nil || b.index != index {
@@ -162,10 +173,10 @@ func (r *Reader) startSurveys() {
 			continue
 		}
 		s.survey = &survey{
-			data: in.file.Data[:s.layout.end], start: s.layout.start, header: &r.Header,
+			data: in.file.Data[:s.layout.end], header: &r.Header,
 			window: int64(max(blocksAhead/len(r.streams), 1)),
 		}
-		s.survey.reached.Store(in.offset / blockSize)
+		s.survey.reached.Store(in.offset)
 		// Elsewhere each record must be looked at, but the pages are still mapped ahead.
 		s.takesRuns = alike && s.changes == nil && s.roundSize == 0
 	}

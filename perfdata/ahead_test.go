@@ -102,3 +102,45 @@ func TestReadingAheadChangesNoOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestSurveyFindsRecordsAfterOneOfOddLength(t *testing.T) {
+	r := fakeperf.New(basic)
+	r.Records = []byte{70, 0, 0, 0, 0, 0, 12, 0, 0, 0, 0, 0}
+	for time := 1; len(r.Records) < 2*blockSize; time++ {
+		r.Sample(fakeperf.At{Time: time}, 0, 1, make([]byte, 8000))
+	}
+	path := filepath.Join(t.TempDir(), "perf.data")
+	if err := os.WriteFile(path, r.Pipe(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	reader, err := Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	if runs := reader.streams[0].survey.runsIn(blockSize); len(runs) != 1 || runs[0].count < blockSize/8100 {
+		t.Errorf("the second block has %d runs, want one with all its samples", len(runs))
+	}
+}
+
+func TestLateRecordsHoldNoOtherBuffers(t *testing.T) {
+	r := fakeperf.New(basic)
+	for time := 1; len(r.Records) < 6*chunkSize; time++ {
+		r.Sample(fakeperf.At{Time: time}, 0, 1, make([]byte, 8000))
+	}
+	r.Round()
+	r.Round()
+	samples := len(r.Records) / 8100
+	r.Mmap(fakeperf.At{}, 0, 1, 0, "/late")
+	reader := readerOf(t, bytes.NewReader(r.Pipe()))
+	defer reader.Close()
+	reader.Checkpoint()
+	for range samples {
+		reader.Next()
+		reader.Refill(chunkSize)
+	}
+	reader.Checkpoint()()
+	if free := len(reader.memory.free); free < 4 {
+		t.Errorf("%d buffers are free, want those of the samples that were returned", free)
+	}
+}

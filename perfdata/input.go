@@ -22,6 +22,7 @@ type input struct {
 	offset int64  // of data[0]
 	memory *memory
 	latest uint64 // of the records in the span that is being read
+	stage  int    // of the last of them
 
 	file     *mmap.File // if mapped
 	spanFrom int
@@ -87,6 +88,7 @@ func (in *input) retireSpan() {
 
 func (in *input) retire(s span) {
 	s.latest = in.latest
+	s.stage = in.stage
 	in.latest = 0
 	in.memory.retire(s)
 }

@@ -23,6 +23,7 @@ type span struct {
 	from, to int
 	dropped  bool   // its pages are not resident
 	latest   uint64 // none of its records is later
+	stage    int    // nor in a later stage of the queue
 }
 
 func (s *span) size() int { return len(s.chunk) + s.to - s.from }
@@ -63,7 +64,7 @@ func (m *memory) retire(s span) {
 // settle moves on the spans of which no record is still in q.
 func (m *memory) settle(q *queue) {
 	resident := m.resident
-	for len(m.waiting) > 0 && !q.has(m.waiting[0].latest) {
+	for len(m.waiting) > 0 && !q.mayHold(&m.waiting[0]) {
 		s := m.waiting[0]
 		m.waiting[0] = span{}
 		m.waiting = m.waiting[1:]

@@ -32,6 +32,7 @@ func (r *run) extend(next run) bool {
 // A stage is the runs that were read until more records could go out, and up to which time they then may.
 type stage struct {
 	runs     []run
+	number   int
 	earliest uint64
 	limit    uint64
 }
@@ -68,7 +69,7 @@ func (q *queue) allow(limit uint64) {
 	if limit > q.open.limit || q.open.has(q.open.limit) {
 		q.open.limit = max(q.open.limit, limit)
 		q.closed = append(q.closed, q.open)
-		q.open = stage{limit: q.open.limit}
+		q.open = stage{number: q.open.number + 1, limit: q.open.limit}
 	}
 }
 
@@ -91,9 +92,11 @@ func (q *queue) ready() bool {
 
 func (q *queue) merges(time uint64) bool { return len(q.merging) > 0 && q.merging[0].first <= time }
 
-// has reports whether any record is no later than a time.
-func (q *queue) has(time uint64) bool {
-	return q.merges(time) || q.open.has(time) || slices.ContainsFunc(q.closed, func(s stage) bool { return s.has(time) })
+// mayHold reports whether a record of a span may still be waiting.
+// A stage that began after the span has none, however early its records are.
+func (q *queue) mayHold(s *span) bool {
+	holds := func(st stage) bool { return st.number <= s.stage && st.has(s.latest) }
+	return q.merges(s.latest) || holds(q.open) || slices.ContainsFunc(q.closed, holds)
 }
 
 // pop removes the first record, which must be ready, and returns it with its header.

@@ -138,6 +138,7 @@ func (s *stream) enqueue(in *input, record []byte) {
 func (s *stream) add(in *input, records run) {
 	s.latest = max(s.latest, records.last)
 	in.latest = max(in.latest, records.last)
+	in.stage = s.r.queue.open.number
 	s.r.queue.add(records)
 }
 
