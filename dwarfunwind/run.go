@@ -118,6 +118,25 @@ func (c *Cache) Follow(trail *Trail, ids []uint32, core *frame.Core, stack *fram
 	return room[:n]
 }
 
+// RunChain is the hot loop for a chain of frame pointers that has been followed already. It appends the IDs of
+// 8-byte return addresses for as long as they are in the region, in the cache and framed. last is the last one's entry.
+func (c *Cache) RunChain(ids []uint32, returns []byte, in *Region, mask, back uint64) (_ []uint32, last *Entry) {
+	t, region := c.current(), *in
+	for ; len(returns) >= 8; returns = returns[8:] {
+		addr := binary.LittleEndian.Uint64(returns)&mask - back
+		if addr-region.Start >= region.Size {
+			break
+		}
+		e := t.get(Key{region.Binary, addr + region.Bias})
+		if e == nil || !e.Rule.IsFramed() {
+			break
+		}
+		ids = append(ids, e.ID)
+		last = e
+	}
+	return ids, last
+}
+
 // load reads the 8 bytes from p on. Slicing would check their bounds again.
 func load(p *byte) uint64 { return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Pointer(p))[:]) }
 

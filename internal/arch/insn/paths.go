@@ -68,11 +68,17 @@ var searchers = sync.Pool{New: func() any { return &searcher{seen: map[uint64]Va
 
 func (s *searcher) retire() {
 	const quickToClear = 128
-	if len(s.seen) <= quickToClear {
-		clear(s.seen)
-		s.before, s.after, s.now, s.atCall = nil, nil, s.now[:0], s.atCall[:0]
-		searchers.Put(s)
+	seen := s.seen
+	if len(seen) > quickToClear {
+		seen = map[uint64]Value{}
 	}
+	clear(seen)
+	s.seen = seen
+	s.before = nil
+	s.after = nil
+	s.now = s.now[:0]
+	s.atCall = s.atCall[:0]
+	searchers.Put(s)
 }
 
 func (m *Machine) place(pc uint64) uint64 { return pc ^ uint64(m.Assumed)<<56 }

@@ -87,25 +87,27 @@ func (f *Follower) Recorded(s *sample.Sample, chains perfdata.Chains, list *fram
 	}
 
 	t := f.tailOf(s, cpu)
-	end, plain := f.callers(cpu, &recorded, last, t, t.joins(&recorded, chains.User), list)
+	end, plain := f.callers(cpu, &recorded, chains.User, last, t, list)
 	t.remember(&recorded, chains.User, plain, end, list)
 	return end
 }
 
-// callers appends the frames beyond the leaf. From the join-th address on, they may be taken from the tail.
+// callers appends the frames beyond the leaf. Where the chain joins the tail, they are taken from that.
 // It returns the last stretch of addresses that gave one frame each, and always will.
 func (f *Follower) callers(
-	cpu *arch.CPU, recorded *fpwalk.Chain, leaf *dwarfunwind.Entry, t *tail, join int, list *frames.List,
+	cpu *arch.CPU, recorded *fpwalk.Chain, addrs perfdata.Words, leaf *dwarfunwind.Entry, t *tail, list *frames.List,
 ) (frame.End, stretch) {
 	repair := f.table.Method == rules.Auto
 	last, lrFirst := leaf, repair && cpu.LRInChain
+	join := t.joins(recorded, addrs)
 	i, plainFrom := 1, 1
 	for ; i < recorded.Len(); i++ {
 		// Nothing is to be checked or repaired between two frames that have records.
-		if cpu.CFAFollowsFP && !recorded.Cut && last.Rule.IsFramed() && f.locator.Lasts() {
-			if next, e := f.locator.RunChain(list, recorded, i, join); e != nil {
+		if cpu.CFAFollowsFP && !recorded.Cut && i < join && last.Rule.IsFramed() && f.locator.Lasts() {
+			returns := addrs[8*i : 8*min(join, addrs.Len())]
+			if n, e := f.locator.RunChain(list, returns, cpu.ABI.CallOffset()); e != nil {
 				last = e
-				i = next
+				i += n
 			}
 			if i == recorded.Len() {
 				break

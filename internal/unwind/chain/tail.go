@@ -44,12 +44,15 @@ func (f *Follower) tailOf(s *sample.Sample, cpu *arch.CPU) *tail {
 
 // joins returns the index after the first address from which a chain is the same as the tail.
 func (t *tail) joins(chain *fpwalk.Chain, addrs perfdata.Words) int {
-	i, j := addrs.Len(), t.addrs.Len()
-	for !chain.Cut && i > head && j > 0 && addrs.At(i-1) == t.addrs.At(j-1) {
-		i--
-		j--
+	if chain.Cut {
+		return addrs.Len() + 1
 	}
-	return i + 1
+	old := t.addrs
+	for len(addrs) > 8*head && len(old) >= 8 && [8]byte(addrs[len(addrs)-8:]) == [8]byte(old[len(old)-8:]) {
+		addrs = addrs[:len(addrs)-8]
+		old = old[:len(old)-8]
+	}
+	return addrs.Len() + 1
 }
 
 // complete appends the frames of the tail's last n addresses, and reports whether it could.

@@ -85,7 +85,7 @@ func (g *Graph) leadsTo(b *object.Binary, addr uint64, ifunc bool, to place.Rang
 		return true
 	}
 	f, ok := place.RangeAt(b, addr)
-	if !ok || hops == MaxTailCalls {
+	if !ok || hops == MaxTailCalls || makesNoTailCalls(f) {
 		return false
 	}
 	for _, t := range g.Transfers(f) {
@@ -94,6 +94,14 @@ func (g *Graph) leadsTo(b *object.Binary, addr uint64, ifunc bool, to place.Rang
 		}
 	}
 	return false
+}
+
+// makesNoTailCalls spares reading most Go functions: its compiler ends only small wrappers with a jump.
+func makesNoTailCalls(r place.Range) bool {
+	const largestWrapper = 128
+	f, isGo := r.Binary.Go.Find(r.Start)
+	_, hasFrameSize := f.SPDelta(r.Start) // C code that Go's linker placed has none
+	return isGo && hasFrameSize && !f.IsAssembly() && !f.Wrapper && f.End-f.Start > largestWrapper
 }
 
 // jumpsAnywhere reports whether a call enters a function that jumps through a pointer, which may be a tail call.

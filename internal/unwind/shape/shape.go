@@ -114,6 +114,9 @@ func shapeOf(p *place.Place) (shape Shape, inLR bool) {
 	}
 
 	// The frame pointer has been saved, but that does not say what it now holds.
+	if isGo && hasRow && inGoFrame(p, &f) {
+		return Framed, false
+	}
 	if fde, _, ok := p.FDE(p.Addr); ok && cpu.CFAFollowsFP && !isGo && !mayBuildRecord(p, &fde) {
 		return Frameless, false
 	}

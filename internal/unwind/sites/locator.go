@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/perfunwind/perfunwind/dwarfunwind"
-	"github.com/perfunwind/perfunwind/fpwalk"
 	"github.com/perfunwind/perfunwind/frame"
 	"github.com/perfunwind/perfunwind/internal/binary/module"
 	"github.com/perfunwind/perfunwind/internal/pipeline/space"
@@ -12,6 +11,7 @@ import (
 	"github.com/perfunwind/perfunwind/internal/unwind/place"
 	"github.com/perfunwind/perfunwind/internal/unwind/rules"
 	"github.com/perfunwind/perfunwind/internal/unwind/sample"
+	"github.com/perfunwind/perfunwind/perfdata"
 )
 
 // A Locator finds the sites of a sample's addresses, for one goroutine.
@@ -23,6 +23,9 @@ type Locator struct {
 	back   uint64 // from a return address into its call
 	last   mapping
 	recent [1 << recentBits]mapping // spares most searches of the address space
+
+	inKernel  *space.Mapping // of the last kernel address, or nil
+	kernelMap *space.Map     // in which that was found
 
 	trail    dwarfunwind.Trail
 	spaces   [64]numberedSpace // by process
@@ -85,8 +88,12 @@ func (l *Locator) Return(ra uint64) *dwarfunwind.Entry {
 func (l *Locator) Kernel(addr uint64, kind place.Kind) uint32 {
 	kernel := l.sample.Input.Kernel
 	site := place.Site{Module: kernel.Fallback, Offset: addr, Kind: kind}
-	if m := kernel.Map.Find(addr); m != nil {
-		site.Module = m.Module
+	if m := l.inKernel; m == nil || l.kernelMap != kernel.Map || addr-m.Start >= m.End-m.Start {
+		l.inKernel = kernel.Map.Find(addr)
+		l.kernelMap = kernel.Map
+	}
+	if l.inKernel != nil {
+		site.Module = l.inKernel.Module
 	}
 	if e := l.table.caches[kind].Get(keyOf(site)); e != nil {
 		return e.ID
@@ -129,24 +136,12 @@ func (l *Locator) spaceNumber() uint32 {
 	return slot.number
 }
 
-// RunChain is the hot loop of a recorded chain. From its i-th caller up to end, it appends those
-// in the last mapping whose rules are framed. It returns the index after them, and the last, or nil.
-func (l *Locator) RunChain(list *frames.List, chain *fpwalk.Chain, i, end int) (next int, last *dwarfunwind.Entry) {
-	cache, in, ids := &l.table.caches[place.Return], l.last.Region, list.Sites
-	for end = min(end, chain.Len()); i < end; i++ {
-		addr := chain.Caller(i)
-		if addr-in.Start >= in.Size {
-			break
-		}
-		e := cache.Get(dwarfunwind.Key{Binary: in.Binary, Offset: addr + in.Bias})
-		if e == nil || !e.Rule.IsFramed() {
-			break
-		}
-		ids = append(ids, e.ID)
-		last = e
-	}
-	list.Sites = ids
-	return i, last
+// RunChain is the hot loop of a recorded chain. It appends the first of some return addresses, as long
+// as they are in the last mapping and their rules are framed. It returns their number, and the last, or nil.
+func (l *Locator) RunChain(list *frames.List, returns perfdata.Words, back uint64) (n int, last *dwarfunwind.Entry) {
+	before := len(list.Sites)
+	list.Sites, last = l.table.caches[place.Return].RunChain(list.Sites, returns, &l.last.Region, l.sample.Mask, back)
+	return len(list.Sites) - before, last
 }
 
 // Prefetch starts to fetch the entry of a user address in any sample. It takes the
