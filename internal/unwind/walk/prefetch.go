@@ -45,9 +45,10 @@ const (
 
 // prefetchFields is the first stage: the fields before a sample's stack copy, and the one after it.
 func prefetchFields(in *Input) {
-	if body := in.Record.Body; len(body) > 0 {
-		prefetch.Once(body[:min(len(body), fieldsSize)])
-		prefetch.Value(&body[max(len(body)-2*8, 0)])
+	body := in.Record.Body
+	prefetch.Once(body[:min(len(body), fieldsSize)])
+	if len(body) > fieldsSize {
+		prefetch.Value(&body[len(body)-2*8])
 		prefetch.Value(&body[len(body)-1])
 	}
 }
