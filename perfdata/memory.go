@@ -11,7 +11,7 @@ import (
 const (
 	// maxResident is how much of a mapped file may stay resident while its records wait
 	// for their turn. Pages past that are dropped, and mapped again as room comes free.
-	maxResident = 96 << 20
+	maxResident = 80 << 20
 	// maxRefill is how much may be waiting for Refill to ask for more memory.
 	maxRefill = 64 << 20
 )
