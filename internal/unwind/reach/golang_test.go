@@ -18,9 +18,9 @@ func TestGoFunctionsWithoutTailCalls(t *testing.T) {
 	}
 	b, graph := spin.Binary(t, path), new(Graph)
 	text, spared := b.File.Section(".text"), 0
-	for addr := text.Addr; addr < text.Addr+text.Size; addr += 512 {
+	for addr := text.Addr; addr < text.Addr+text.Size; addr += 32 {
 		f, ok := place.RangeAt(b, addr)
-		if !ok || !makesNoTailCalls(f) {
+		if !ok || f.Start != addr || !makesNoTailCalls(f) {
 			continue
 		}
 		spared++

@@ -96,12 +96,11 @@ func (g *Graph) leadsTo(b *object.Binary, addr uint64, ifunc bool, to place.Rang
 	return false
 }
 
-// makesNoTailCalls spares reading most Go functions: its compiler ends only small wrappers with a jump.
+// makesNoTailCalls spares reading most Go functions: its compiler ends only its own wrappers with a jump.
 func makesNoTailCalls(r place.Range) bool {
-	const largestWrapper = 128
 	f, isGo := r.Binary.Go.Find(r.Start)
 	_, hasFrameSize := f.SPDelta(r.Start) // C code that Go's linker placed has none
-	return isGo && hasFrameSize && !f.IsAssembly() && !f.Wrapper && f.End-f.Start > largestWrapper
+	return isGo && hasFrameSize && !f.IsAssembly() && !f.Wrapper && !f.IsGenerated()
 }
 
 // jumpsAnywhere reports whether a call enters a function that jumps through a pointer, which may be a tail call.
