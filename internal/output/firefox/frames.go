@@ -71,6 +71,8 @@ func frameEnds(p *model.Profile) []int32 {
 func newFrameTable(p *model.Profile) *frameTable {
 	t := &frameTable{
 		frames:     make([]frame, 0, len(p.Lines)+1),
+		functions:  make([]function, 0, len(p.Functions)+1),
+		strings:    make([]string, 0, len(p.Mappings)+len(p.Functions)),
 		functionOf: make([]int32, len(p.Functions)+1),
 		byName:     make(map[functionKey]int32, len(p.Functions)),
 		sourceOf:   map[string]int32{"": none},
