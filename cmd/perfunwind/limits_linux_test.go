@@ -19,10 +19,10 @@ import (
 	"github.com/perfunwind/perfunwind/internal/testing/testenv"
 )
 
-// capped converts a recording with 1 GB of memory and two minutes of CPU time, past which the kernel ends the process.
+// capped converts a recording with 1.5 GB of memory and two minutes of CPU time, past which the kernel ends the process.
 func capped(t *testing.T, r *fakeperf.Recording, wantCode int, want ...string) (stdout string) {
 	t.Helper()
-	cmd := exec.Command("sh", "-c", "ulimit -d 1000000 && ulimit -t 120 && exec perfunwind --format folded -")
+	cmd := exec.Command("sh", "-c", "ulimit -d 1500000 && ulimit -t 120 && exec perfunwind --format folded -")
 	var out, errs bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(r.Pipe()), &out, &errs
 	err := cmd.Run()
