@@ -97,7 +97,7 @@ func (r *resolver) frame(name string, startLine int32, offset uint64) dwarfinfo.
 	frame := dwarfinfo.Frame{Name: name, StartLine: int(startLine)}
 	if file, line := r.files.at(offset), r.lines.at(offset); file >= 0 && line >= 0 {
 		m := r.fn.module
-		frame.File = r.paths.get(m.files, element(m.unitFiles, uint64(r.fn.record.unit)+uint64(file)))
+		frame.File = r.paths.get(m.files, r.fn.fileOffset(file))
 		frame.Line = int(line)
 	}
 	return frame

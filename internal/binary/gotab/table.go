@@ -92,6 +92,11 @@ func (f *Func) SPDelta(addr uint64) (int, bool) {
 	return 0, false
 }
 
+// fileOffset returns where the module's files have the path that a value of the function's file table stands for.
+func (f *Func) fileOffset(file int32) uint32 {
+	return element(f.module.unitFiles, uint64(f.record.unit)+uint64(file))
+}
+
 // maxText bounds the search for a string's end. Generic names reach some kilobytes.
 const maxText = 64 << 10
 
